@@ -1,0 +1,68 @@
+"""KISS-Matcher and Open3D's RANSAC, each given a voxel size and a small_gicp polish."""
+
+from typing import Any
+
+import kiss_matcher
+import numpy as np
+import open3d as o3d
+import small_gicp
+
+from benchmarks.protocol import Case
+from pcreg_ros.geometry.arrays import Points, Transform
+from pcreg_ros.geometry.transforms import rigid
+
+VOXEL_M = {"lidar": 0.5, "rig": 0.3, "depth": 0.05, "fragment": 0.05, "object": 0.003, "realsense_box": 0.01}
+KISS_VOXEL = 0.3  # it refuses small voxels, so every scene is scaled to this one
+THREADS = 2
+
+
+def voxel_m(case: Case) -> float:
+    return VOXEL_M.get(case.dataset, VOXEL_M[case.family])
+
+
+def _polish(source: Points, target: Points, T: Transform, voxel_m: float) -> Transform:
+    result = small_gicp.align(
+        target.astype(float),
+        source.astype(float),
+        T,
+        downsampling_resolution=voxel_m,
+        max_correspondence_distance=2 * voxel_m,
+        translation_epsilon=voxel_m / 300,
+        num_threads=THREADS,
+    )
+    return np.array(result.T_target_source)
+
+
+def kiss(source: Points, target: Points, voxel_m: float) -> Transform:
+    stretch = np.float32(KISS_VOXEL / voxel_m)
+    matcher = kiss_matcher.KISSMatcher(kiss_matcher.KISSMatcherConfig(KISS_VOXEL))
+    found = matcher.estimate(source * stretch, target * stretch)
+    return _polish(source, target, rigid(found.rotation, np.ravel(found.translation) / stretch), voxel_m)
+
+
+def ransac(source: Points, target: Points, voxel_m: float) -> Transform:
+    """With the settings of Open3D's tutorial on global registration."""
+    pipeline, search = o3d.pipelines.registration, o3d.geometry.KDTreeSearchParamHybrid
+
+    def describe(points: Points) -> tuple[Any, Any]:
+        cloud = o3d.geometry.PointCloud(o3d.utility.Vector3dVector(points.astype(float)))
+        cloud = cloud.voxel_down_sample(voxel_m)
+        cloud.estimate_normals(search(2 * voxel_m, 30))
+        cloud.orient_normals_towards_camera_location()
+        return cloud, pipeline.compute_fpfh_feature(cloud, search(5 * voxel_m, 100))
+
+    (source_cloud, source_fpfh), (target_cloud, target_fpfh) = describe(source), describe(target)
+    found = pipeline.registration_ransac_based_on_feature_matching(
+        source_cloud,
+        target_cloud,
+        source_fpfh,
+        target_fpfh,
+        mutual_filter=True,
+        max_correspondence_distance=1.5 * voxel_m,
+        checkers=[
+            pipeline.CorrespondenceCheckerBasedOnEdgeLength(0.9),
+            pipeline.CorrespondenceCheckerBasedOnDistance(1.5 * voxel_m),
+        ],
+        criteria=pipeline.RANSACConvergenceCriteria(100_000, 0.999),
+    )
+    return _polish(source, target, np.array(found.transformation), voxel_m)

@@ -1,0 +1,55 @@
+"""Calibrate several sensors against one: ros2 launch pcreg_ros rig.launch.py target:=/top sources:=/left,/right"""
+
+import re
+import time
+from pathlib import Path
+from typing import Any
+
+from launch import LaunchDescription
+from launch.actions import OpaqueFunction
+
+from pcreg_ros.ros import launching
+
+ARGUMENTS = {
+    "target": (None, "The reference sensor's PointCloud2 topic."),
+    "sources": (None, "The other sensors' topics, separated by commas."),
+    "source_frames": (
+        "",
+        "A frame for each source, separated by commas, for drivers that give all the same.",
+    ),
+    "folder": ("", "Where the calibration files go. By default, a new folder here."),
+}
+
+
+def _items(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",") if item.strip()]
+
+
+def actions(context: Any) -> list[Any]:
+    given = context.launch_configurations
+    sources = _items(given["sources"])
+    frames = _items(given["source_frames"]) or [""] * len(sources)
+    names = ["pcreg_" + re.sub(r"\W+", "_", source).strip("_") for source in sources]
+    if not sources or len(frames) != len(sources) or len(set(names)) != len(names):
+        raise ValueError(
+            "sources must be distinct topics, and source_frames must be empty or name a frame for each"
+        )
+    folder = Path(given["folder"] or time.strftime("calibration_%Y%m%d_%H%M%S")).expanduser().resolve()
+    nodes = [
+        launching.registration_node(
+            given,
+            name,
+            source,
+            given["target"],
+            mode="calibrate",
+            source_frame=frame,
+            calibration_file=str(folder / f"{name}.yaml"),
+        )
+        for name, source, frame in zip(names, sources, frames, strict=True)
+    ]
+    return [*launching.bag_player(given, nodes), *nodes]
+
+
+def generate_launch_description() -> Any:
+    arguments = launching.declare({**ARGUMENTS, **launching.PLAYBACK_ARGUMENTS})
+    return LaunchDescription([*arguments, OpaqueFunction(function=actions)])

@@ -1,0 +1,33 @@
+"""The pcreg command. Subcommands import their heavy libraries late, so that --help is quick."""
+
+import sys
+from typing import NoReturn
+
+import typer
+
+from pcreg_ros.cli import bag, play, register, simulate, train
+from pcreg_ros.ros.main import missing_module
+
+BAD_INPUT = 2
+
+app = typer.Typer(
+    help="Align point clouds with no guess and no tuning.",
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (register.register, bag.bag, play.play, simulate.simulate, train.train):
+    app.command()(command)
+
+
+def main() -> NoReturn:
+    try:
+        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="pcreg", standalone_mode=False))
+    except ModuleNotFoundError as error:
+        cause = missing_module(error)
+    except typer.TyperException as error:
+        cause = error.format_message()
+    except (ValueError, OSError) as error:
+        cause = str(error)
+    print(f"pcreg: {' '.join(cause.split())}", file=sys.stderr)
+    sys.exit(BAD_INPUT)

@@ -1,0 +1,3 @@
+from pcreg_ros.cli import main
+
+main()

@@ -1,0 +1,33 @@
+"""pcreg simulate"""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from pcreg_ros.cli.common import pose_text
+
+
+def simulate(
+    out: Annotated[Path, Argument(help="The folder of the new bag.")],
+    sensors: Annotated[
+        str, Option(help="lidar (two in a street) or depth (two cameras in a room).")
+    ] = "lidar",
+    seconds: Annotated[float, Option(min=0.1, max=3600)] = 3.0,
+    speed: Annotated[float, Option(help="Of the rig, in metres a second.")] = 0.0,
+    seed: Annotated[int, Option(min=0, help="Chooses the scene and the mounting.")] = 0,
+    as_json: Annotated[bool, Option("--json", help="Print the true transform as JSON.")] = False,
+) -> None:
+    """Write a bag with /source and /target, and the answer on /true_transform."""
+    from pcreg_ros.learning.simulation import rig
+
+    simulated = rig.Rig.of(sensors, seed)
+    rig.record(simulated, out, seconds=seconds, speed_m_s=speed, seed=seed)
+    T = simulated.T_target_source
+    truth = {
+        "target_frame": rig.TARGET_FRAME,
+        "source_frame": rig.SOURCE_FRAME,
+        "T_target_source": T.tolist(),
+    }
+    print(json.dumps(truth) if as_json else f"true {rig.TARGET_FRAME} -> {rig.SOURCE_FRAME}: {pose_text(T)}")

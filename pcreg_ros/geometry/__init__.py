@@ -1,0 +1,1 @@
+"""Rigid transforms, Procrustes, voxels, neighbours and normals."""

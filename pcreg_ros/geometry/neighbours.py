@@ -1,0 +1,130 @@
+"""Nearest neighbours in three dimensions, and farthest-point sampling."""
+
+import numpy as np
+
+from pcreg_ros.geometry.arrays import Floats, Indices, Mask, Points, kernel
+
+LEAF_SIZE = 24
+MAX_DEPTH = 512  # above what splitting float32 coordinates at their mean can reach
+
+
+class KdTree:
+    """A float32 k-d tree. docs/architecture.md says why it is not scipy's."""
+
+    def __init__(self, points: Points) -> None:
+        self._arrays = _build(np.array(points.T, np.float32, order="C"))
+
+    def query(self, points: Points, k: int = 1, within_m: float = np.inf) -> tuple[Indices, Floats]:
+        """Indices and distances (N, k), nearest first. A missing neighbour is -1, at `within_m`."""
+        return _query(*self._arrays, np.ascontiguousarray(points, np.float32), k, float(within_m))
+
+
+@kernel
+def _build(xyz: Floats) -> tuple[Floats, Indices, Indices, Floats]:
+    """Sort (3, N) coordinates into leaves. A node is (start, end, axis, first child or 0)."""
+    order = np.arange(xyz.shape[1]).astype(np.int32)
+    nodes = np.empty((2 * len(order) + 1, 4), np.int32)
+    splits = np.empty(len(nodes), np.float32)
+    nodes[0, 0], nodes[0, 1] = 0, len(order)
+    node, count = -1, 1
+    while node + 1 < count:
+        node += 1
+        start, end = nodes[node, 0], nodes[node, 1]
+        nodes[node, 3] = 0
+        if end - start <= LEAF_SIZE:
+            continue
+        widest, axis, split = -1.0, 0, np.float32(0)
+        for candidate in range(3):
+            values = xyz[candidate][start:end]
+            total, squares = 0.0, 0.0
+            for i in range(len(values)):
+                value = np.float64(values[i])
+                total += value
+                squares += value * value
+            spread = squares - total * total / len(values)
+            if spread > widest:
+                widest, axis, split = spread, candidate, np.float32(total / len(values))
+        middle = np.uint32(start)
+        for j in range(np.uint32(start), np.uint32(end)):  # swapping always avoids a branch
+            below = xyz[axis, j] < split
+            for row in range(3):
+                xyz[row, j], xyz[row, middle] = xyz[row, middle], xyz[row, j]
+            order[j], order[middle] = order[middle], order[j]
+            middle = np.uint32(middle + below)
+        if start < middle < end:
+            nodes[node, 2], nodes[node, 3], splits[node] = axis, count, split
+            nodes[count, 0], nodes[count, 1] = start, middle
+            nodes[count + 1, 0], nodes[count + 1, 1] = middle, end
+            count += 2
+    return xyz, order, nodes[:count], splits[:count]
+
+
+@kernel
+def _query(
+    xyz: Floats,
+    order: Indices,
+    nodes: Indices,
+    splits: Floats,
+    points: Points,
+    k: int,
+    within_m: float,
+) -> tuple[Indices, Floats]:
+    found = np.full((len(points), k), -1, np.int32)
+    squares = np.full((len(points), k), within_m * within_m, np.float32)
+    pending = np.empty(MAX_DEPTH, np.uint32)
+    pending_square = np.empty(MAX_DEPTH, np.float32)
+    one = np.uint64(1)  # unsigned indices need no check for wrapping
+    for i in range(len(points)):
+        x, y, z = points[i, 0], points[i, 1], points[i, 2]
+        worst, filled = squares[i, 0], 0
+        pending[0], pending_square[0], depth = 0, 0, 1
+        while depth:
+            depth -= 1
+            node, bound = pending[depth], pending_square[depth]
+            if bound >= worst:
+                continue
+            while nodes[node, 3]:
+                gap = points[i, np.uint32(nodes[node, 2])] - splits[node]
+                pending[depth] = nodes[node, 3] + (gap < 0)
+                pending_square[depth] = max(bound, gap * gap)
+                depth += 1
+                node = np.uint32(nodes[node, 3] + (gap >= 0))
+            for j in range(np.uint32(nodes[node, 0]), np.uint32(nodes[node, 1])):
+                square = (xyz[0, j] - x) ** 2 + (xyz[1, j] - y) ** 2 + (xyz[2, j] - z) ** 2
+                if square < worst:
+                    slot = np.uint64(filled)
+                    while slot and squares[i, slot - one] > square:
+                        squares[i, slot] = squares[i, slot - one]
+                        found[i, slot] = found[i, slot - one]
+                        slot -= one
+                    squares[i, slot], found[i, slot] = square, order[j]
+                    filled = min(filled + 1, k - 1)
+                    worst = squares[i, k - 1]
+    return found, np.sqrt(squares)
+
+
+def farthest_points(points: Points, count: int, eligible: Mask) -> tuple[Indices, Floats]:
+    """`count` indices, every prefix of which is evenly spread, and each one's gap to those before.
+
+    Once the eligible points run out, the gap is 0.
+    """
+    gaps = np.where(eligible, np.inf, 0).astype(np.float32)
+    return _farthest(np.array(points.T, np.float32, order="C"), count, gaps)
+
+
+@kernel
+def _farthest(xyz: Floats, count: int, squares: Floats) -> tuple[Indices, Floats]:
+    chosen, gaps = np.empty(count, np.int32), np.empty(count, np.float32)
+    # Non-negative floats order as their bits do, and an integer maximum vectorises.
+    bits = squares.view(np.int32)
+    xs, ys, zs = xyz[0], xyz[1], xyz[2]
+    for step in range(count):
+        best = 0
+        for i in range(len(bits)):
+            best = max(best, (np.int64(bits[i]) << 32) | i)
+        best &= 0xFFFFFFFF
+        chosen[step], gaps[step] = best, np.sqrt(squares[best])
+        x, y, z = xs[best], ys[best], zs[best]
+        for i in range(len(squares)):
+            squares[i] = min(squares[i], (xs[i] - x) ** 2 + (ys[i] - y) ** 2 + (zs[i] - z) ** 2)
+    return chosen, gaps

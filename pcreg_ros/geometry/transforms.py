@@ -1,0 +1,68 @@
+"""Rigid transforms as 4 x 4 float64 matrices. Quaternions are x, y, z, w, as in ROS."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
+
+from pcreg_ros.geometry.arrays import Floats, Points, Transform
+
+
+def rigid(rotation: ArrayLike | None = None, translation: ArrayLike = (0, 0, 0)) -> Transform:
+    """The transform that applies a 3 x 3 rotation, then a translation."""
+    T = np.eye(4)
+    if rotation is not None:
+        T[:3, :3] = rotation
+    T[:3, 3] = translation
+    return T
+
+
+def invert(T_a_b: Transform) -> Transform:
+    return rigid(T_a_b[:3, :3].T, -T_a_b[:3, :3].T @ T_a_b[:3, 3])
+
+
+def apply(T_a_b: Transform, points_b: Points) -> Points:
+    """Move points, in their own precision."""
+    T = T_a_b.astype(points_b.dtype)
+    moved: Points = points_b @ T[:3, :3].T + T[:3, 3]
+    return moved
+
+
+def from_quaternion(xyzw: ArrayLike, translation: ArrayLike) -> Transform:
+    return rigid(Rotation.from_quat(xyzw).as_matrix(), translation)
+
+
+def quaternion(T: Transform) -> Floats:
+    """The rotation as a unit quaternion with w >= 0."""
+    xyzw: Floats = Rotation.from_matrix(T[:3, :3]).as_quat()
+    return -xyzw if xyzw[3] < 0 else xyzw
+
+
+def from_rpy(rpy_rad: ArrayLike, translation: ArrayLike = (0, 0, 0)) -> Transform:
+    """Roll, pitch and yaw about the fixed x, y and z axes, as in URDF."""
+    return rigid(Rotation.from_euler("xyz", rpy_rad).as_matrix(), translation)
+
+
+def perturb(T: Transform, delta: Floats) -> Transform:
+    """Shift by delta[:3] and turn by delta[3:] along the parent's axes, as a ROS covariance does."""
+    return rigid(Rotation.from_rotvec(delta[3:]).as_matrix() @ T[:3, :3], T[:3, 3] + delta[:3])
+
+
+def difference(T: Transform, T_reference: Transform) -> Floats:
+    """The delta for which perturb(T_reference, delta) is T."""
+    turn_rad = Rotation.from_matrix(T[:3, :3] @ T_reference[:3, :3].T).as_rotvec()
+    return np.concatenate([T[:3, 3] - T_reference[:3, 3], turn_rad])
+
+
+def pose_error(T: Transform, T_reference: Transform) -> tuple[float, float]:
+    """The geodesic angle in degrees, and the distance between the translations in metres."""
+    delta = difference(T, T_reference)
+    return float(np.degrees(np.linalg.norm(delta[3:]))), float(np.linalg.norm(delta[:3]))
+
+
+def move_covariance(covariance: Floats, rotation: Floats, lever_m: Floats) -> Floats:
+    """A pose covariance for a point `lever_m` away on the same body, then in turned axes."""
+    jacobian = np.eye(6)
+    jacobian[:3, 3:] = np.cross(lever_m, np.eye(3))
+    jacobian = np.kron(np.eye(2), rotation) @ jacobian
+    moved: Floats = jacobian @ covariance @ jacobian.T
+    return (moved + moved.T) / 2

@@ -1,0 +1,72 @@
+"""Voxel grids, and the voxel size that suits a cloud."""
+
+import numpy as np
+
+from pcreg_ros.geometry.arrays import Points, kernel
+
+AXIS_CELLS = 1 << 21  # three cell indices share one 64-bit key
+GOLDEN_RATIO = (5**0.5 - 1) / 2
+SCALE_SAMPLE = 8192
+MIN_POINTS_PER_CELL = 3  # keeps the cells of a sparse cloud wider than its gaps
+
+
+@kernel
+def voxelise(points: Points, voxel_m: float) -> Points:
+    """The centroid of each occupied cell, in order of first visit.
+
+    Points over a million cells from the origin are left out.
+    """
+    bits = 4
+    while (1 << bits) < 1.5 * len(points):
+        bits += 1
+    cell_of_slot = np.full(1 << bits, -1, np.int32)
+    keys = np.empty(len(points), np.int64)
+    sums = np.empty((len(points), 4), np.float64)
+    cells, cell, last_key = 0, 0, -1
+    for i in range(len(points)):
+        x = points[i, 0] / voxel_m + AXIS_CELLS // 2
+        y = points[i, 1] / voxel_m + AXIS_CELLS // 2
+        z = points[i, 2] / voxel_m + AXIS_CELLS // 2
+        if min(x, y, z) < 0 or max(x, y, z) >= AXIS_CELLS:
+            continue
+        key = (int(x) * AXIS_CELLS + int(y)) * AXIS_CELLS + int(z)
+        if key != last_key:  # successive returns mostly share a cell
+            slot = (key * 0x1E3779B97F4A7C15 >> (63 - bits)) & ((1 << bits) - 1)
+            while cell_of_slot[slot] >= 0 and keys[cell_of_slot[slot]] != key:
+                slot = (slot + 1) & ((1 << bits) - 1)
+            if cell_of_slot[slot] < 0:
+                cell_of_slot[slot], keys[cells] = cells, key
+                for axis in range(4):
+                    sums[cells, axis] = 0
+                cells += 1
+            cell, last_key = cell_of_slot[slot], key
+        for axis in range(3):
+            sums[cell, axis] += points[i, axis]
+        sums[cell, 3] += 1
+    centroids = np.empty((cells, 3), np.float32)
+    for cell in range(cells):
+        for axis in range(3):
+            centroids[cell, axis] = sums[cell, axis] / sums[cell, 3]
+    return centroids
+
+
+def thin(points: Points, count: int) -> Points:
+    """At most `count` rows, evenly spread but with no period that could follow a scan pattern."""
+    if len(points) <= count:
+        return points
+    steps = np.arange(count)
+    return points.take(((steps + steps * GOLDEN_RATIO % 1) * len(points) / count).astype(int), 0)
+
+
+def natural_scale(points: Points, cells: int) -> float:
+    """The voxel size at which a centred cloud fills about `cells` cells; 0 if it has no extent."""
+    sample = thin(points, SCALE_SAMPLE)
+    reach_m = np.abs(sample[:, 0]) + np.abs(sample[:, 1]) + np.abs(sample[:, 2])
+    if not reach_m.any():
+        return 0.0
+    voxel_m = float(np.median(reach_m[reach_m > 0])) / 10
+    distinct = len(voxelise(sample, voxel_m / 100))
+    wanted = max(min(cells, distinct / MIN_POINTS_PER_CELL), 1)
+    for _ in range(5):  # a surface's cell count falls with the square of the size
+        voxel_m *= (len(voxelise(sample, voxel_m)) / wanted) ** 0.55
+    return voxel_m

@@ -1,0 +1,1 @@
+"""PointCloud2 bytes and files."""

@@ -1,0 +1,42 @@
+"""Meshes, read by Open3D and sampled into clouds."""
+
+import io
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+
+import numpy as np
+
+from pcreg_ros.geometry.triangles import sample_triangles
+from pcreg_ros.io.point_cloud import PointCloud
+
+SAMPLES = 100_000
+
+
+@contextmanager
+def _silenced_stderr() -> Iterator[None]:
+    """Open3D's PLY parser writes to the descriptor itself."""
+    with tempfile.TemporaryFile() as sink, os.fdopen(os.dup(2)) as original:
+        os.dup2(sink.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(original.fileno(), 2)
+
+
+def read(path: Path) -> PointCloud:
+    import open3d as o3d
+
+    # Open3D reports a broken file only by printing, and returns the part that it read.
+    with redirect_stdout(io.StringIO()) as printed, _silenced_stderr():
+        mesh = o3d.io.read_triangle_mesh(str(path))
+    complaint = re.search(r"(?:failed|Unable)[^\x1b\n]*", printed.getvalue())
+    vertices, triangles = np.asarray(mesh.vertices), np.asarray(mesh.triangles)
+    if complaint or not len(triangles) or not 0 <= triangles.min() <= triangles.max() < len(vertices):
+        raise ValueError(
+            f"truncated or malformed mesh: {complaint[0] if complaint else 'it has no valid triangles'}"
+        )
+    return PointCloud.from_xyz(sample_triangles(vertices, triangles, SAMPLES, np.random.default_rng(0)))

@@ -1,0 +1,1 @@
+"""Random scenes, and the sensors that scan them."""

@@ -1,0 +1,77 @@
+"""Two sensors bolted together in a simulated scene, and a bag of them with a known answer."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+from tqdm import trange
+
+from pcreg_ros.geometry.arrays import Points, Transform
+from pcreg_ros.geometry.transforms import from_rpy, rigid
+from pcreg_ros.io.bags.writer import build, new_bag
+from pcreg_ros.io.messages import NS, Edge
+from pcreg_ros.io.point_cloud import PointCloud
+from pcreg_ros.learning.simulation import scenes
+from pcreg_ros.learning.simulation.mesh import Mesh, Rng
+from pcreg_ros.learning.simulation.pairs import camera_poses, scene_rng
+from pcreg_ros.learning.simulation.sensors import Sensor, camera_rays, spinning_rays
+
+SOURCE_FRAME, TARGET_FRAME = "source_sensor", "target_sensor"
+TRUTH_TOPIC = "/true_transform"
+START_NS = 1_700_000_000 * NS
+PERIOD_NS = NS // 10
+
+
+@dataclass(frozen=True)
+class Rig:
+    mesh: Mesh
+    source: Sensor
+    target: Sensor
+    T_world_target: Transform
+    T_target_source: Transform
+
+    @classmethod
+    def of(cls, sensors: str, seed: int) -> "Rig":
+        """`sensors` is lidar, for two LiDARs in a street, or depth, for two cameras in a room."""
+        rng = scene_rng(seed, "rig", 0)
+        if sensors == "lidar":
+            roof, side = (Sensor(spinning_rays(beams, 1024, -22, 15), 100, 0.015, 1.0) for beams in (64, 32))
+            mounting = from_rpy(
+                rng.uniform((-0.2, 0.1, 1), (0.2, 0.35, 3)), rng.uniform((0.5, -1, -0.6), (2, 1, -0.2))
+            )
+            return cls(scenes.street(rng), side, roof, rigid(None, (0, 0, 2)), mounting)
+        if sensors != "depth":
+            raise ValueError(f"sensors must be lidar or depth, not {sensors!r}")
+        room, camera = scenes.room(rng, 6), Sensor(camera_rays(320, 240, 87), 9, 0.001, noise_per_m2=0.001)
+        mounting = from_rpy(rng.uniform((-1.5, -0.1, -0.3), (1.5, 0.1, 0.3)), rng.uniform(-0.3, 0.3, 3))
+        return cls(room.mesh, camera, camera, camera_poses(rng, room, 1)[0], mounting)
+
+    def moved(self, travel_m: ArrayLike) -> "Rig":
+        return replace(self, T_world_target=rigid(None, travel_m) @ self.T_world_target)
+
+    def scan_source(self, rng: Rng) -> Points:
+        return self.source.scan(rng, [self.mesh], self.T_world_target @ self.T_target_source)
+
+    def scan_target(self, rng: Rng) -> Points:
+        return self.target.scan(rng, [self.mesh], self.T_world_target)
+
+
+def record(rig: Rig, path: Path, *, seconds: float, speed_m_s: float, seed: int) -> None:
+    """Write /source and /target at 10 Hz, and the answer on a topic of its own."""
+    rng = np.random.default_rng(seed)
+    with new_bag(path) as bag:
+        bag.write(
+            TRUTH_TOPIC, START_NS, build.tf([Edge(TARGET_FRAME, SOURCE_FRAME, rig.T_target_source, START_NS)])
+        )
+        for sweep in trange(max(round(seconds * NS / PERIOD_NS), 1), disable=None):
+            time_ns = START_NS + sweep * PERIOD_NS
+            here = rig.moved((speed_m_s * sweep * PERIOD_NS / NS, 0, 0))
+            for topic, frame, points in (
+                ("/target", TARGET_FRAME, here.scan_target(rng)),
+                ("/source", SOURCE_FRAME, here.scan_source(rng)),
+            ):
+                cloud = PointCloud.from_columns(
+                    {**dict(zip("xyz", points.T, strict=True)), "intensity": np.linalg.norm(points, axis=1)}
+                )
+                bag.write(topic, time_ns, build.cloud(cloud, frame, time_ns))

@@ -1,0 +1,1 @@
+"""PRNet, its layers and its weights."""

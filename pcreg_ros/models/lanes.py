@@ -1,0 +1,49 @@
+"""Two worker threads, one for each cloud, on which torch runs single-threaded.
+
+OpenMP workers spin while they wait for each other, so one busy core stalls them all. These sleep.
+"""
+
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from typing import TypeVar
+
+import torch
+
+Result = TypeVar("Result")
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    pool, both_started = ThreadPoolExecutor(2, "pcreg"), threading.Barrier(2)
+
+    def confine(_: int) -> None:
+        torch.get_num_threads()  # a thread's first call would reset what the next line sets
+        torch.set_num_threads(1)
+        both_started.wait()
+
+    callers_threads = torch.get_num_threads()
+    list(pool.map(confine, range(2)))
+    torch.set_num_threads(callers_threads)  # the workers keep their own count
+    return pool
+
+
+os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+@dataclass(frozen=True)
+class Lanes:
+    count: int = 2
+
+    def run(self, job: Callable[[], Result]) -> Result:
+        return _pool().submit(torch.inference_mode()(job)).result()
+
+    def both(self, job: Callable[[int], Result]) -> tuple[Result, Result]:
+        """`job(0)` for the source and `job(1)` for the target."""
+        if self.count == 1:
+            return self.run(lambda: (job(0), job(1)))
+        source, target = _pool().map(torch.inference_mode()(job), range(2))
+        return source, target

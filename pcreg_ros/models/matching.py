@@ -1,0 +1,112 @@
+"""From descriptors to poses: keypoints, matching, consensus and cyclic refinement.
+
+Lengths are in scales. Shapes are fixed, and nothing here reads a value back from the device.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from pcreg_ros.geometry.procrustes import weighted_svd
+from pcreg_ros.models.network import SHARPNESS
+
+KEYPOINTS = 512
+MATCHES = 512
+SEEDS = 48
+PARTNERS = 16
+POSES = 4
+LENGTH_TOLERANCE = 0.9
+INLIER_DISTANCE = 1.2
+DISTINCT_DISTANCE = 2.0  # poses that move the points by less than this are one answer
+REFINEMENT_REACH = (0.8, 0.5)  # of passes 2 and 3
+
+
+@dataclass(frozen=True)
+class Keypoints:
+    points: Tensor  # (KEYPOINTS, 3)
+    descriptors: Tensor  # (KEYPOINTS, d)
+    confidence: Tensor  # (KEYPOINTS,), 0 for padding
+
+
+@dataclass(frozen=True)
+class Matches:
+    source: Tensor  # (MATCHES, 3)
+    target: Tensor  # (MATCHES, 3)
+    weights: Tensor  # (MATCHES,)
+
+
+def select_keypoints(points: Tensor, descriptors: Tensor, logits: Tensor, real: Tensor) -> Keypoints:
+    """The points that the network expects to match best."""
+    confidence, chosen = (logits.sigmoid() * real).topk(KEYPOINTS)
+    return Keypoints(points[chosen], descriptors[chosen] * real[chosen, None], confidence)
+
+
+def match(source: Keypoints, target: Keypoints, similarity: Tensor) -> Matches:
+    """Each keypoint's most similar partner in the other cloud; the surest of those are kept."""
+    likelihood = (SHARPNESS * (similarity - 1)).exp()
+    forward, backward = similarity.argmax(1), similarity.T.contiguous().argmax(1)
+    own = torch.arange(KEYPOINTS, device=similarity.device)
+    i, j = torch.cat([own, backward]), torch.cat([forward, own])
+    sureness = likelihood[i, j] / (likelihood.sum(1)[i] * likelihood.sum(0)[j]).sqrt()
+    sureness *= (source.confidence[i] * target.confidence[j]).sqrt()
+    sureness[KEYPOINTS:] *= forward[backward] != own  # a mutual match counts once
+    sureness, kept = sureness.topk(MATCHES)
+    return Matches(source.points[i[kept]], target.points[j[kept]], (sureness > 0).float())
+
+
+def agreement(matches: Matches, rotation: Tensor, translation: Tensor) -> Tensor:
+    """How well each of (P,) poses fits each match, from 0 to 1: (P, MATCHES)."""
+    error = rotation @ matches.source.T + translation[..., None] - matches.target.T
+    return (1 - error.square().sum(-2) / INLIER_DISTANCE**2).clamp_min(0) * matches.weights
+
+
+def consensus(matches: Matches) -> tuple[Tensor, Tensor]:
+    """Pass 1: the POSES best distinct fits to groups of matches that keep their mutual distances."""
+    stretch = torch.cdist(matches.source, matches.source) - torch.cdist(matches.target, matches.target)
+    compatible = stretch.square_().mul_(-1 / LENGTH_TOLERANCE**2).add_(1).relu_().mul_(matches.weights)
+    # Half the seeds are the best-connected matches. The rest are the surest, for when a large
+    # wrong group, such as a floor laid on a wall, has all the connections.
+    surest = torch.arange(SEEDS // 2, device=compatible.device)
+    connected = compatible[SEEDS // 2 :].sum(1).mul_(matches.weights[SEEDS // 2 :]).topk(SEEDS // 2)
+    rows = compatible[torch.cat([surest, connected.indices + SEEDS // 2])]
+    shared, partners = ((rows @ compatible) * rows).topk(PARTNERS)
+    pose = weighted_svd(matches.source[partners], matches.target[partners], shared)
+    for _ in range(2):
+        pose = weighted_svd(matches.source, matches.target, agreement(matches, *pose))
+    order = agreement(matches, *pose).sum(1).argsort(descending=True, stable=True)
+    rotation, translation = pose[0][order], pose[1][order]
+    probes = (matches.source[:32] @ rotation.mT + translation[:, None]).flatten(1) / 32**0.5
+    repeats = (torch.cdist(probes, probes) < DISTINCT_DISTANCE).tril(-1).any(1)
+    best = repeats.int().argsort(stable=True)[:POSES]
+    return rotation[best], translation[best]
+
+
+def refine(
+    source: Keypoints, target: Keypoints, similarity: Tensor, pose: tuple[Tensor, Tensor], reach: float
+) -> tuple[Tensor, Tensor]:
+    """A later pass: move the source, match again among nearby keypoints, and fit again."""
+    moved = source.points @ pose[0].mT + pose[1][:, None]
+    # Similarity less squared distance, without the term that is the same for every partner.
+    pull = 1 / (reach**2 * SHARPNESS / 4)
+    scores = torch.baddbmm(
+        similarity - pull / 2 * target.points.square().sum(1),
+        moved,
+        target.points.T.expand(len(moved), -1, -1),
+        alpha=pull,
+    )
+    partners = scores.argmax(-1)
+    matched = target.points[partners]
+    nearness = (1 - (moved - matched).square().sum(-1) / (2 * reach) ** 2).clamp_min(0)
+    likeness = similarity.gather(1, partners.T).T.clamp_min(0) ** 4
+    return weighted_svd(source.points, matched, nearness * likeness * source.confidence + 1e-9)
+
+
+def solve(source: Keypoints, target: Keypoints) -> tuple[Tensor, Tensor, Matches]:
+    """All three passes: (POSES,) rotations and translations, and the first pass's matches."""
+    similarity = source.descriptors @ target.descriptors.T
+    matches = match(source, target, similarity)
+    pose = consensus(matches)
+    for reach in REFINEMENT_REACH:
+        pose = refine(source, target, similarity, pose, reach)
+    return *pose, matches

@@ -1,0 +1,39 @@
+"""What a model hands to the engine."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from torch import Tensor
+
+from pcreg_ros.geometry.arrays import Mask, Points, Transform
+from pcreg_ros.geometry.transforms import apply, rigid
+from pcreg_ros.models.matching import INLIER_DISTANCE
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """Poses, best first, and the matches behind them: in metres, in the surfaces' frames."""
+
+    poses: list[Transform]
+    source_matches: Points
+    target_matches: Points
+    scale_m: float
+
+    @classmethod
+    def of(
+        cls, rotations: Tensor, translations: Tensor, source: Tensor, target: Tensor, scale_m: float
+    ) -> "Proposal":
+        """From tensors whose lengths are in scales."""
+        # Float32 leaves a rotation slightly skewed, which matters at map coordinates.
+        u, _, vh = np.linalg.svd(rotations.cpu().double().numpy())
+        shifts_m, source_m, target_m = (x.cpu().numpy() * scale_m for x in (translations, source, target))
+        return cls([rigid(R, t) for R, t in zip(u @ vh, shifts_m, strict=True)], source_m, target_m, scale_m)
+
+    def inliers(self, T: Transform) -> int:
+        return int(np.count_nonzero(self.agreeing(T)))
+
+    def agreeing(self, T: Transform) -> Mask:
+        """The matches that a pose explains."""
+        errors_m = apply(T, self.source_matches) - self.target_matches
+        agrees: Mask = np.einsum("ij,ij->i", errors_m, errors_m) < (INLIER_DISTANCE * self.scale_m) ** 2
+        return agrees

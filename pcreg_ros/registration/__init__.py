@@ -1,0 +1,1 @@
+"""The engine: prepare, propose, polish, verify."""

@@ -1,0 +1,146 @@
+"""One input, cleaned and centred, with the voxelised forms that have been asked of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from pcreg_ros.geometry.arrays import Floats, Points, kernel
+from pcreg_ros.geometry.surface import Surface
+from pcreg_ros.geometry.voxels import natural_scale, thin
+from pcreg_ros.models.graph import POINTS
+from pcreg_ros.registration.free_space import FreeSpace
+
+FINE_VOXEL = 0.2  # in scales, as is the next
+SUPPORT_VOXEL = 0.4
+MAX_COORDINATE_M = 1e12  # beyond any map, and its square still fits a float32
+KEPT_FORMS = 4
+
+Key = TypeVar("Key")
+Form = TypeVar("Form")
+
+
+@dataclass(frozen=True)
+class Crop:
+    """The points to keep, in the cloud's own frame."""
+
+    min_range_m: float = 0.0
+    max_range_m: float = np.inf
+    box_m: tuple[float, ...] = ()  # x, y, z minima, then maxima
+
+
+class Cloud:
+    """`points` are float32, relative to `centre_m`, so map coordinates lose no precision."""
+
+    def __init__(self, points: Points, centre_m: Floats) -> None:
+        self.points = points
+        self.centre_m = centre_m
+        self._surfaces: dict[float, tuple[Surface, Surface]] = {}
+        self._crops: dict[tuple[float, ...], Cloud] = {}
+        self._free_space: FreeSpace | None = None
+
+    @classmethod
+    def clean(cls, raw: Points, crop: Crop = Crop()) -> "Cloud":
+        """Drop non-finite points, points at the origin (missed returns) and those outside `crop`."""
+        raw = np.require(raw, requirements="CA").view()
+        raw.flags.writeable = False  # one compiled form, whoever owns the array
+        box_m = np.array(crop.box_m or (-np.inf,) * 3 + (np.inf,) * 3, float)
+        limits = (float(crop.min_range_m), min(float(crop.max_range_m), MAX_COORDINATE_M), box_m)
+        return cls(*_centre_kept_points(raw, *limits))
+
+    @cached_property
+    def scale_m(self) -> float:
+        """The voxel size at which the cloud fills about as many cells as the network has points."""
+        return natural_scale(self.points, POINTS)
+
+    @cached_property
+    def radius_m(self) -> float:
+        """How far the cloud reaches from its centre, but for stray points."""
+        return _distance_quantile(self.points, np.zeros(3), 0.97)
+
+    def measured(self) -> "Cloud":
+        """Itself, with its size worked out on this thread."""
+        _ = self.scale_m, self.radius_m
+        return self
+
+    def surfaces(self, scale_m: float) -> tuple[Surface, Surface]:
+        """The fine surface, for the last polish, and the coarser support, for all else."""
+
+        def build() -> tuple[Surface, Surface]:
+            fine = Surface(self.points, FINE_VOXEL * scale_m)
+            return fine, Surface(fine.points, SUPPORT_VOXEL * scale_m)
+
+        return _recall(self._surfaces, scale_m, build)
+
+    def free_space(self, scale_m: float) -> FreeSpace:
+        """Built at the first scale that asks: directions from the origin hardly depend on it."""
+        if self._free_space is None:
+            self._free_space = FreeSpace(self.surfaces(scale_m)[0].points, -self.centre_m)
+        return self._free_space
+
+    def within(self, middle_m: Floats, radius_m: float) -> "Cloud":
+        """The part inside a ball, given in the cloud's own frame."""
+        offsets = self.points - (middle_m - self.centre_m).astype(np.float32)
+        inside = np.einsum("ij,ij->i", offsets, offsets) <= radius_m**2
+        return Cloud(self.points.compress(inside, 0), self.centre_m)
+
+    def around(self, middle_m: Floats, radius_m: float) -> "Cloud":
+        """At least that ball. It is rounded, so that a moving robot keeps one crop for a while."""
+        step_m = 2 ** np.round(np.log2(radius_m / 5))
+        ball = tuple(step_m * np.append(np.round(middle_m / step_m), np.ceil(radius_m / step_m + 0.87)))
+        return _recall(self._crops, ball, lambda: self.within(np.array(ball[:3]), ball[3]))
+
+    def range_m(self, quantile: float) -> float:
+        """The distance from the frame's origin within which this share of the points lies."""
+        return _distance_quantile(self.points, -self.centre_m, quantile)
+
+
+def _distance_quantile(points: Points, middle_m: Floats, quantile: float) -> float:
+    offsets = thin(points, 2048) - middle_m
+    squares = np.sort(np.einsum("ij,ij->i", offsets, offsets))
+    return float(squares[int(quantile * (len(squares) - 1))] ** 0.5) if len(squares) else 0.0
+
+
+def _recall(recent: dict[Key, Form], key: Key, build: Callable[[], Form]) -> Form:
+    recent[key] = form = recent.pop(key) if key in recent else build()
+    if len(recent) > KEPT_FORMS:
+        del recent[next(iter(recent))]
+    return form
+
+
+@kernel
+def _centre_kept_points(raw: Points, min_m: float, max_m: float, box_m: Floats) -> tuple[Points, Floats]:
+    kept = np.empty(len(raw), np.uint32)
+    count = 0
+    for i in range(len(raw)):
+        x, y, z = np.float64(raw[i, 0]), np.float64(raw[i, 1]), np.float64(raw[i, 2])
+        square = x * x + y * y + z * z
+        kept[count] = i
+        if square > 0 and min_m**2 <= square <= max_m**2:  # false for NaN
+            count += box_m[0] <= x <= box_m[3] and box_m[1] <= y <= box_m[4] and box_m[2] <= z <= box_m[5]
+    centre_m = np.zeros(3)
+    sample = np.empty(min(count, 255))
+    for axis in range(3 if count else 0):
+        for i in range(len(sample)):
+            sample[i] = raw[kept[i * count // len(sample)], axis]
+        centre_m[axis] = _median(sample)
+    points = np.empty((count, 3), np.float32)
+    for i in range(count):
+        for axis in range(3):
+            points[i, axis] = raw[kept[i], axis] - centre_m[axis]
+    return points, centre_m
+
+
+@kernel
+def _median(values: Floats) -> float:
+    """By counting, which for a few values compiles seconds sooner than a sort."""
+    median = -np.inf
+    for value in values:
+        below = 0
+        for i in range(len(values)):
+            below += values[i] < value
+        if 2 * below <= len(values):
+            median = max(median, value)
+    return median

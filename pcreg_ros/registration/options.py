@@ -1,0 +1,71 @@
+"""Settings as dataclass fields that carry their own description and limits.
+
+ROS parameters, command-line options, config/ and the docs all derive from these.
+"""
+
+import difflib
+import math
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
+from typing import Any, TypeVar
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Option:
+    default: Any
+    description: str
+    choices: tuple[str, ...] = ()
+    low: float = 0
+    high: float = math.inf
+
+    def check(self, name: str, value: Any) -> Any:
+        """The value in the default's type, or a ValueError that says what is wanted."""
+        kind = type(self.default)
+        if kind is bool:
+            wanted = "true or false"
+            if isinstance(value, bool):
+                return value
+        elif kind is str:
+            wanted = f"one of {', '.join(self.choices)}" if self.choices else "text"
+            if isinstance(value, str | os.PathLike) and (not self.choices or value in self.choices):
+                return os.fspath(value)
+        elif kind is tuple:
+            wanted = "empty, or six numbers: the x, y and z minima, then larger maxima"
+            box = tuple(value) if isinstance(value, Iterable) else (value,)
+            numbers = len(box) == 6 and all(isinstance(bound, Real) for bound in box)
+            if not box or (numbers and all(box[axis] < box[axis + 3] for axis in range(3))):
+                return tuple(map(float, box))
+        else:
+            wanted = f"a {'whole ' * (kind is int)}number from {self.low:g} to {self.high:g}"
+            number = isinstance(value, Integral if kind is int else Real) and not isinstance(value, bool)
+            if number and self.low <= value <= self.high:
+                return kind(value)
+        raise ValueError(f"{name} must be {wanted}, not {value!r}")
+
+
+def option(
+    default: Value, description: str, *, choices: tuple[str, ...] = (), low: float = 0, high: float = math.inf
+) -> Value:
+    return field(default=default, metadata={"option": Option(default, description, choices, low, high)})
+
+
+def options(settings: Any) -> dict[str, Option]:
+    """The options of a settings class or instance, by name."""
+    return {f.name: f.metadata["option"] for f in fields(settings) if "option" in f.metadata}
+
+
+def check_fields(settings: Any) -> None:
+    for name, spec in options(settings).items():
+        object.__setattr__(settings, name, spec.check(name, getattr(settings, name)))
+
+
+def check_names(names: Iterable[str], known: Mapping[str, Option]) -> None:
+    for name in names:
+        if name not in known:
+            close = difflib.get_close_matches(str(name), list(known), 1)
+            hint = f"did you mean {close[0]!r}?" if close else f"the settings are {', '.join(known)}"
+            raise ValueError(f"unknown setting {name!r}; {hint}")

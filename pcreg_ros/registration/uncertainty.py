@@ -1,0 +1,30 @@
+"""The covariance of a polished pose."""
+
+import numpy as np
+
+from pcreg_ros.geometry.arrays import Floats
+from pcreg_ros.geometry.neighbours import KdTree, farthest_points
+from pcreg_ros.registration.polish import Fit
+
+PATCHES = 24
+# Smooth errors, such as a warped depth image, mostly hide in the pose itself. The little that
+# shows in the residuals is scaled up by these two, which were set on simulated pairs.
+INFLATION = 4.5
+CORRELATION_POWER = 1.5
+FLOOR = 0.001  # in voxels, for a cloud against its own copy
+
+
+def covariance(fit: Fit, voxel_m: float) -> Floats:
+    """The sandwich estimate, about the source's centre.
+
+    Neighbouring points share their errors, so gradients are also summed over patches.
+    """
+    seeds, _ = farthest_points(fit.points, PATCHES, np.ones(len(fit.points), bool))
+    patch, _ = KdTree(fit.points[seeds]).query(fit.points)
+    pulls = (np.arange(PATCHES)[:, None] == patch.T) @ fit.gradients
+    floor = (FLOOR * voxel_m) ** 2 * fit.hessian[:3, :3].trace() / len(fit.points) * fit.hessian
+    by_patch, by_point = pulls.T @ pulls, fit.gradients.T @ fit.gradients + floor
+    correlation = max(np.linalg.solve(by_point, by_patch).trace() / 6, 1)
+    inverse = np.linalg.inv(fit.hessian)
+    sandwich: Floats = inverse @ (by_patch + correlation * by_point) @ inverse
+    return float(INFLATION * correlation**CORRELATION_POWER) * sandwich

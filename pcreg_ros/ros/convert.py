@@ -1,0 +1,103 @@
+"""Results as rclpy messages."""
+
+import array
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from pcreg_ros.geometry.arrays import Points
+from pcreg_ros.geometry.transforms import apply, quaternion
+from pcreg_ros.io.messages import Builder
+from pcreg_ros.stream.health import Status
+from pcreg_ros.stream.session import Outcome
+
+DRAWN_MATCHES = 100
+ORANGE, BLUE, GREEN, RED = (0.94, 0.5, 0.06), (0.2, 0.55, 0.9), (0.1, 0.8, 0.3), (0.9, 0.15, 0.2)
+
+
+@cache
+def message_class(message_type: str) -> Any:
+    module, _, name = message_type.replace("/", ".").rpartition(".")
+    return getattr(import_module(module), name)
+
+
+def _byte_array(data: Any) -> "array.array[int]":
+    """rclpy takes this type whole, and checks any other byte by byte."""
+    whole = array.array("B")
+    whole.frombytes(data)
+    return whole
+
+
+build = Builder(message_class, _byte_array)
+
+
+def pose(outcome: Outcome) -> Any:
+    T = outcome.result.T_target_source
+    place = build.make(
+        "geometry_msgs/Pose",
+        position=build.vector("Point", T[:3, 3]),
+        orientation=build.vector("Quaternion", quaternion(T)),
+    )
+    return build.make(
+        "geometry_msgs/PoseWithCovarianceStamped",
+        header=build.header(outcome.pair.target.frame, outcome.pair.stamp_ns),
+        pose=build.make(
+            "geometry_msgs/PoseWithCovariance",
+            pose=place,
+            covariance=outcome.result.covariance.ravel().tolist(),
+        ),
+    )
+
+
+def diagnostics(status: Status, node_name: str, now_ns: int) -> Any:
+    values = [
+        build.make("diagnostic_msgs/KeyValue", key=key, value=value) for key, value in status.values.items()
+    ]
+    entry = build.make(
+        "diagnostic_msgs/DiagnosticStatus",
+        level=bytes([status.level]),
+        name=f"{node_name}: registration",
+        message=status.message,
+        hardware_id=node_name,
+        values=values,
+    )
+    return build.make("diagnostic_msgs/DiagnosticArray", header=build.header("", now_ns), status=[entry])
+
+
+def markers(outcome: Outcome) -> Any:
+    """Keypoints and matches where the best pose puts them, and the verdict as text."""
+    result, kinds = outcome.result, message_class("visualization_msgs/msg/Marker")
+    ends = result.matches[:DRAWN_MATCHES].copy()
+    ends[:, 0] = apply(result.T_target_source, ends[:, 0])
+    agrees = result.match_agrees[:DRAWN_MATCHES]
+    size_m = max(outcome.source.radius_m / 80, 1e-3)
+
+    def marker(
+        name: str, kind: int, colour: tuple[float, float, float], scale_m: float, points: Points
+    ) -> Any:
+        return kinds(
+            header=build.header(outcome.pair.target.frame, 0),  # stamp 0 needs no tf history
+            ns=name,
+            type=kind,
+            action=kinds.ADD if len(points) or kind == kinds.TEXT_VIEW_FACING else kinds.DELETE,
+            scale=build.vector("Vector3", [scale_m] * 3),
+            color=build.make("std_msgs/ColorRGBA", **dict(zip("rgba", (*colour, 1.0), strict=True))),
+            points=[build.vector("Point", point) for point in points],
+        )
+
+    verdict = marker(
+        "verdict", kinds.TEXT_VIEW_FACING, GREEN if result.accepted else RED, 4 * size_m, np.zeros((0, 3))
+    )
+    verdict.text = f"{'accepted' if result.accepted else 'rejected'}, {result.reason}".replace("; ", ";\n")
+    verdict.pose.position = build.vector(
+        "Point", result.T_target_source[:3, 3] * result.accepted + (0, 0, 20 * size_m)
+    )
+    drawn = [
+        marker("source keypoints", kinds.SPHERE_LIST, ORANGE, size_m, ends[:, 0]),
+        marker("target keypoints", kinds.SPHERE_LIST, BLUE, size_m, ends[:, 1]),
+        marker("agreeing matches", kinds.LINE_LIST, GREEN, size_m / 3, ends[agrees].reshape(-1, 3)),
+        marker("other matches", kinds.LINE_LIST, RED, size_m / 8, ends[~agrees].reshape(-1, 3)),
+    ]
+    return build.make("visualization_msgs/MarkerArray", markers=[*drawn, verdict])

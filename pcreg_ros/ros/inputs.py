@@ -1,0 +1,87 @@
+"""A cloud subscription that keeps matching whoever publishes on its topic."""
+
+from collections.abc import Callable
+from typing import Any
+
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
+from sensor_msgs.msg import PointCloud2
+
+from pcreg_ros.io.messages import CLOUD_TYPE, wrong_type_advice
+from pcreg_ros.ros.qos import profile
+from pcreg_ros.stream.health import Publishers
+from pcreg_ros.stream.notices import log
+
+try:
+    from rclpy.event_handler import SubscriptionEventCallbacks
+except ImportError:  # Humble
+    from rclpy.qos_event import SubscriptionEventCallbacks
+
+DEPTH = 5
+
+
+class CloudInput:
+    def __init__(self, node: Node, side: str, on_cloud: Callable[[str, Any, bool], None]) -> None:
+        self._node, self._side, self._on_cloud = node, side, on_cloud
+        self._topic: str = node.resolve_topic_name(side)
+        self._subscription: Any = None
+        self._reliable, self._latched = True, False
+
+    def match(self, reliability: str, durability: str) -> None:
+        """Subscribe with the most that every publisher offers, unless a policy is forced."""
+        offers = [info.qos_profile for info in self._node.get_publishers_info_by_topic(self._topic)]
+        reliable, latched = self._reliable, self._latched
+        if offers:
+            reliable = all(offer.reliability == ReliabilityPolicy.RELIABLE for offer in offers)
+            latched = all(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers)
+        reliable = reliable if reliability == "auto" else reliability == "reliable"
+        latched = latched if durability == "auto" else durability == "transient_local"
+        if self._subscription and (reliable, latched) == (self._reliable, self._latched):
+            return
+        if self._subscription:
+            self._node.destroy_subscription(self._subscription)
+            log.info(
+                "%s is now read as %s%s",
+                self._topic,
+                "reliable" if reliable else "best effort",
+                ", latched" * latched,
+            )
+        self._reliable, self._latched = reliable, latched
+        self._subscription = self._node.create_subscription(
+            PointCloud2,
+            self._side,
+            lambda message: self._on_cloud(self._side, message, latched),
+            profile(DEPTH, reliable=reliable, latched=latched),
+            event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),
+        )
+
+    def publishers(self) -> Publishers:
+        return Publishers(self._topic, self._advice())
+
+    def _advice(self) -> str:
+        infos = self._node.get_publishers_info_by_topic(self._topic)
+        if not infos:
+            topics = (name for name, types in self._node.get_topic_names_and_types() if CLOUD_TYPE in types)
+            others = [
+                name for name in topics if self._node.count_publishers(name) and not self._is_ours(name)
+            ]
+            return f"nothing publishes it; remap it with {self._side}:=TOPIC (cloud topics: {', '.join(others) or 'none'})"
+        offer = infos[0].qos_profile
+        if infos[0].topic_type != CLOUD_TYPE:
+            return wrong_type_advice("it", infos[0].topic_type)
+        if self._reliable and offer.reliability != ReliabilityPolicy.RELIABLE:
+            return f"its publisher is best effort; set {self._side}_reliability to auto"
+        if self._latched and offer.durability != DurabilityPolicy.TRANSIENT_LOCAL:
+            return f"its publisher is volatile; set {self._side}_durability to auto"
+        if not self._reliable:
+            return (
+                "its publisher is matched but silent; best effort loses large clouds on stock Fast DDS, so start the "
+                "driver with FASTRTPS_DEFAULT_PROFILES_FILE (from Kilted, FASTDDS_DEFAULT_PROFILES_FILE) "
+                "set to this package's config/fastdds_large_clouds.xml"
+            )
+        return (
+            "its publisher is matched but sends nothing valid; check the sensor, or that the bag is playing"
+        )
+
+    def _is_ours(self, topic: str) -> bool:
+        return topic.startswith(f"{self._node.get_fully_qualified_name()}/")

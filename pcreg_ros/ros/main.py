@@ -1,0 +1,79 @@
+"""Start-up and shutdown of registration_node. Nothing heavy is imported before signals are handled."""
+
+import ctypes
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from typing import NoReturn
+
+SPIN_S = 0.1
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+
+
+def on_signals(handle: Callable[[], object]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: handle())
+
+
+def missing_module(error: ModuleNotFoundError) -> str:
+    name = (error.name or "").partition(".")[0]
+    ros = name in ("rclpy", "rcl_interfaces") or name.endswith(("_msgs", "_srvs"))
+    fix = (
+        "source your ROS 2 distribution's setup.bash"
+        if ros
+        else (
+            f"run `{sys.executable} -m pip install {name}`, or build with the Python that has it: `python -m colcon build`"
+        )
+    )
+    return f"{sys.executable} cannot import {name}: {fix}"
+
+
+def _keep_freed_memory() -> None:
+    """glibc would map and fault in every cloud's buffer anew, which costs more than receiving it."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(M_TRIM_THRESHOLD, 256 << 20)
+
+
+def _run() -> None:
+    import rclpy
+    from rclpy.executors import SingleThreadedExecutor
+    from rclpy.signals import SignalHandlerOptions
+
+    from pcreg_ros.ros.node import RegistrationNode
+
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        node = RegistrationNode()
+        node.warm_up()
+        stopping = threading.Event()
+        on_signals(stopping.set)
+        node.start()
+        executor = SingleThreadedExecutor()
+        executor.add_node(node)
+        while not stopping.is_set():
+            executor.spin_once(SPIN_S)
+        node.stop()
+        node.destroy_node()
+    finally:
+        rclpy.try_shutdown()
+
+
+def main() -> NoReturn:
+    on_signals(lambda: os._exit(0))
+    _keep_freed_memory()
+    sys.setswitchinterval(0.0005)  # the engine takes the GIL often, and briefly
+    try:
+        _run()
+    except ModuleNotFoundError as error:
+        sys.exit(f"registration_node: {missing_module(error)}")
+    except ValueError as error:
+        sys.exit(f"registration_node: {error}")
+    sys.stdout.flush()
+    os._exit(0)  # a registration may still be running, and launch waits only five seconds
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,55 @@
+"""ROS parameters, derived from the settings."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
+from rclpy.node import Node
+from rclpy.parameter import Parameter
+
+from pcreg_ros.registration.options import Option, check_names
+from pcreg_ros.stream.notices import log
+from pcreg_ros.stream.settings import ALL_OPTIONS, RCLPY_PARAMETERS
+
+
+def declare(node: Node) -> dict[str, Any]:
+    """Declare every setting on a node that has declared its overrides, and return the values given."""
+    given = values_of(node.get_parameters_by_prefix("").values())
+    for name in node.get_parameters_by_prefix(""):
+        try:
+            check_names([name] if not name.startswith(RCLPY_PARAMETERS) else [], ALL_OPTIONS)
+        except ValueError as error:  # not fatal: a file's /** section also serves other nodes
+            log.warning("ignored %s", str(error))
+    for name, option in ALL_OPTIONS.items():
+        if name in given:
+            option.check(name, given[name])
+        if node.has_parameter(name):
+            node.undeclare_parameter(name)
+        node.declare_parameter(name, None if option.default == () else option.default, _descriptor(option))
+    return given
+
+
+def values_of(parameters: Iterable[Parameter]) -> dict[str, Any]:
+    """Those that are settings. One that is unset has its default."""
+    return {
+        p.name: ALL_OPTIONS[p.name].default if p.value is None else p.value
+        for p in parameters
+        if p.name in ALL_OPTIONS
+    }
+
+
+def _descriptor(option: Option) -> ParameterDescriptor:
+    # Types are checked by the settings, which take 1 for 1.0 where rclpy would not.
+    descriptor = ParameterDescriptor(
+        description=option.description, additional_constraints=", ".join(option.choices), dynamic_typing=True
+    )
+    if type(option.default) is int:
+        descriptor.integer_range = [
+            IntegerRange(from_value=int(option.low), to_value=int(option.high), step=1)
+        ]
+    elif type(option.default) is float and option.high < math.inf:
+        descriptor.floating_point_range = [
+            FloatingPointRange(from_value=float(option.low), to_value=float(option.high))
+        ]
+    return descriptor

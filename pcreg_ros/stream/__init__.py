@@ -1,0 +1,1 @@
+"""Decisions over time: pairing, the frame tree and the modes."""

@@ -1,0 +1,94 @@
+"""The tf tree, as everyone else publishes it."""
+
+from bisect import bisect_left, insort
+from operator import attrgetter
+
+import numpy as np
+
+from pcreg_ros.geometry.arrays import Transform
+from pcreg_ros.geometry.transforms import difference, invert, perturb
+from pcreg_ros.io.messages import NS, Edge
+
+HISTORY_NS = 10 * NS
+MAX_HISTORY = 2000
+JUMP_BACK_NS = NS
+MAX_AGE_NS = NS // 50  # how far past a moving edge's newest sample it may still be used
+
+_stamp = attrgetter("stamp_ns")
+
+
+class FrameTree:
+    def __init__(self) -> None:
+        self._history: dict[str, list[Edge]] = {}  # by child, oldest first
+
+    def add(self, edge: Edge) -> None:
+        if not edge.parent or not edge.child or edge.parent == edge.child:
+            return
+        history = self._history.get(edge.child, [])
+        last = history[-1] if history else edge
+        if (
+            edge.static
+            or last.static
+            or last.parent != edge.parent
+            or edge.stamp_ns < last.stamp_ns - JUMP_BACK_NS
+        ):
+            history = []
+        insort(history, edge, key=_stamp)
+        del history[
+            : max(
+                bisect_left(history, edge.stamp_ns - HISTORY_NS, key=_stamp) - 1,
+                len(history) - MAX_HISTORY,
+                0,
+            )
+        ]
+        self._history[edge.child] = history
+
+    def __contains__(self, frame: str) -> bool:
+        return frame in self._history or any(
+            history[-1].parent == frame for history in self._history.values()
+        )
+
+    def lineage(self, frame: str, static_only: bool = False) -> list[str]:
+        """The frame, its parent, and so on to the root. A loop ends where it would repeat."""
+        frames = [frame]
+        while history := self._history.get(frames[-1]):
+            if history[-1].parent in frames or (static_only and not history[-1].static):
+                break
+            frames.append(history[-1].parent)
+        return frames
+
+    def common_ancestor(self, a: str, b: str) -> str | None:
+        above_b = self.lineage(b)
+        return next((frame for frame in self.lineage(a) if frame in above_b), None)
+
+    def lookup(
+        self, to_frame: str, from_frame: str, stamp_ns: int, max_age_ns: float = MAX_AGE_NS
+    ) -> Transform | None:
+        """T_to_from at a time, or None if the frames are not connected then."""
+        ancestor = self.common_ancestor(to_frame, from_frame)
+        if ancestor is None:
+            return None
+        poses = []
+        for frame in (to_frame, from_frame):
+            lineage, T_ancestor_frame = self.lineage(frame), np.eye(4)
+            for child in lineage[: lineage.index(ancestor)]:
+                T_parent_child = _at(self._history[child], stamp_ns, max_age_ns)
+                if T_parent_child is None:
+                    return None
+                T_ancestor_frame = T_parent_child @ T_ancestor_frame
+            poses.append(T_ancestor_frame)
+        return invert(poses[0]) @ poses[1]
+
+    def latest(self, to_frame: str, from_frame: str, stamp_ns: int) -> Transform | None:
+        """The nearest in time, however old: good enough for a prior, which is checked anyway."""
+        return self.lookup(to_frame, from_frame, stamp_ns, np.inf)
+
+
+def _at(history: list[Edge], stamp_ns: int, max_age_ns: float) -> Transform | None:
+    after = bisect_left(history, stamp_ns, key=_stamp)
+    if 0 < after < len(history):
+        a, b = history[after - 1], history[after]
+        share = (stamp_ns - a.stamp_ns) / (b.stamp_ns - a.stamp_ns)
+        return perturb(a.T_parent_child, share * difference(b.T_parent_child, a.T_parent_child))
+    end = history[-1 if after else 0]
+    return end.T_parent_child if end.static or abs(stamp_ns - end.stamp_ns) <= max_age_ns else None

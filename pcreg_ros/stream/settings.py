@@ -1,0 +1,66 @@
+"""Settings for streams of clouds, around the engine's own."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pcreg_ros.registration.options import Option, check_fields, check_names, option, options
+from pcreg_ros.registration.settings import Settings
+
+_RELIABILITY = ("auto", "reliable", "best_effort")
+_DURABILITY = ("auto", "volatile", "transient_local")
+_MATCHED = "Of the {} subscription. auto matches the publisher."
+
+
+@dataclass(frozen=True)
+class StreamSettings:
+    engine: Settings = field(default_factory=Settings)
+    mode: str = option(
+        "register",
+        "register searches every pair, track follows the last pose, calibrate fuses pairs into one extrinsic.",
+        choices=("register", "track", "calibrate"),
+    )
+    pairing: str = option(
+        "auto",
+        "auto pairs by stamp, or by arrival when the clocks differ.",
+        choices=("auto", "stamp", "arrival"),
+    )
+    max_pair_gap_s: float = option(0.1, "The longest time between the two clouds of a pair.", high=3600)
+    fixed_target: bool = option(False, "Keep the last target for every source, as a latched target is kept.")
+    target_file: str = option(
+        "", "A cloud file to use as a fixed target, in frame map unless target_frame is set."
+    )
+    max_radius_m: float = option(500.0, "A wider source is taken to be in the wrong unit, and is rejected.")
+    source_frame: str = option("", "Use this in place of the source's frame_id.")
+    target_frame: str = option("", "Use this in place of the target's frame_id.")
+    base_frame: str = option("base_link", "The frame whose pose a message on initialpose gives.")
+    publish_tf: bool = option(True, "Publish the result on /tf, or on /tf_static when calibrating.")
+    invert_tf: bool = option(False, "Make the source's frame the parent and the target's the child.")
+    tf_discovery_s: float = option(
+        1.0, "How long the first transforms wait for the rest of the tf tree.", high=600
+    )
+    calibration_file: str = option("", "Where a calibration is written. Empty makes a new file in ~/.ros.")
+    calibration_pairs: int = option(5, "The fewest agreeing pairs that make a calibration.", low=2, high=30)
+    mount_frame: str = option(
+        "", "The child link of the sensor's mounting joint. Empty finds it in the tree."
+    )
+    source_reliability: str = option("auto", _MATCHED.format("source"), choices=_RELIABILITY)
+    source_durability: str = option("auto", _MATCHED.format("source"), choices=_DURABILITY)
+    target_reliability: str = option("auto", _MATCHED.format("target"), choices=_RELIABILITY)
+    target_durability: str = option("auto", _MATCHED.format("target"), choices=_DURABILITY)
+
+    def __post_init__(self) -> None:
+        check_fields(self)
+
+    @classmethod
+    def from_values(cls, values: Mapping[str, Any]) -> "StreamSettings":
+        """From flat names, as in a parameter file."""
+        check_names(values, ALL_OPTIONS)
+        engine = {name: value for name, value in values.items() if name in options(Settings)}
+        return cls(
+            Settings(**engine), **{name: value for name, value in values.items() if name not in engine}
+        )
+
+
+ALL_OPTIONS: dict[str, Option] = options(StreamSettings) | options(Settings)
+RCLPY_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides")  # prefixes

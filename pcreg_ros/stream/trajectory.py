@@ -1,0 +1,48 @@
+"""The poses of a run, as a TUM file and as a plot."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+
+from pcreg_ros.geometry.transforms import quaternion
+from pcreg_ros.io.atomic import atomic_path
+from pcreg_ros.io.messages import NS
+from pcreg_ros.io.plots import Moment, plot_run
+from pcreg_ros.registration.result import Registration
+
+MAX_MOMENTS = 4000
+
+
+class Trajectory(ExitStack):
+    """Open it with `with`. If `chained`, each pose is relative to the last, and they are composed."""
+
+    def __init__(self, tum: Path | None, plot: Path | None, chained: bool) -> None:
+        super().__init__()
+        self.pairs = self.accepted = 0
+        self._plot, self._chained = plot, chained
+        self._T_last = np.eye(4)
+        self._moments: list[Moment] = []
+        self._stride = 1
+        self._file: TextIO | None = None
+        if tum:
+            self._file = self.enter_context(self.enter_context(atomic_path(tum)).open("w", encoding="ascii"))
+        if plot:
+            self.push(lambda failure, *_: None if failure else plot_run(self._moments, plot))
+
+    def add(self, stamp_ns: int, result: Registration) -> None:
+        if result.accepted:
+            self._T_last = self._T_last @ result.T_target_source if self._chained else result.T_target_source
+            if self._file:
+                pose = " ".join(f"{value:.9f}" for value in (*self._T_last[:3, 3], *quaternion(self._T_last)))
+                self._file.write(f"{stamp_ns // NS}.{stamp_ns % NS:09} {pose}\n")
+        if self._plot and self.pairs % self._stride == 0:
+            latency_s = result.timings.get("total", 0)
+            self._moments.append(
+                Moment(stamp_ns / NS, self._T_last, result.accepted, result.fitness, latency_s)
+            )
+            if len(self._moments) == MAX_MOMENTS:  # a long run is thinned, so memory stays bounded
+                self._moments, self._stride = self._moments[::2], 2 * self._stride
+        self.pairs += 1
+        self.accepted += result.accepted
