@@ -37,7 +37,8 @@ setup(
     ],
     extras_require={
         "open3d": ["open3d>=0.19"],
-        "train": ["open3d>=0.19", "torch>=2.9", "threadpoolctl"],
+        "train": ["open3d>=0.19", "torch>=2.9", "threadpoolctl", "h5py", "scikit-learn"],
+        "export": ["torch>=2.9", "onnx", "onnxscript", "onnxruntime"],
         "test": ["pytest", "hypothesis"],
     },
     entry_points={

@@ -1,7 +1,5 @@
 """KISS-Matcher and Open3D's RANSAC, each given a voxel size and a small_gicp polish."""
 
-from typing import Any
-
 import kiss_matcher
 import numpy as np
 import open3d as o3d
@@ -10,6 +8,7 @@ import small_gicp
 from benchmarks.protocol import Case
 from pcreg_ros.geometry.arrays import Points, Transform
 from pcreg_ros.geometry.transforms import rigid
+from pcreg_ros.learning.baselines import fpfh, to_open3d
 
 VOXEL_M = {"lidar": 0.5, "rig": 0.3, "depth": 0.05, "fragment": 0.05, "object": 0.003, "realsense_box": 0.01}
 KISS_VOXEL = 0.3  # it refuses small voxels, so every scene is scaled to this one
@@ -42,16 +41,9 @@ def kiss(source: Points, target: Points, voxel_m: float) -> Transform:
 
 def ransac(source: Points, target: Points, voxel_m: float) -> Transform:
     """With the settings of Open3D's tutorial on global registration."""
-    pipeline, search = o3d.pipelines.registration, o3d.geometry.KDTreeSearchParamHybrid
-
-    def describe(points: Points) -> tuple[Any, Any]:
-        cloud = o3d.geometry.PointCloud(o3d.utility.Vector3dVector(points.astype(float)))
-        cloud = cloud.voxel_down_sample(voxel_m)
-        cloud.estimate_normals(search(2 * voxel_m, 30))
-        cloud.orient_normals_towards_camera_location()
-        return cloud, pipeline.compute_fpfh_feature(cloud, search(5 * voxel_m, 100))
-
-    (source_cloud, source_fpfh), (target_cloud, target_fpfh) = describe(source), describe(target)
+    pipeline = o3d.pipelines.registration
+    source_cloud, target_cloud = (to_open3d(points).voxel_down_sample(voxel_m) for points in (source, target))
+    source_fpfh, target_fpfh = fpfh(source_cloud, voxel_m), fpfh(target_cloud, voxel_m)
     found = pipeline.registration_ransac_based_on_feature_matching(
         source_cloud,
         target_cloud,

@@ -1,4 +1,4 @@
-"""Calibrate several sensors against one: ros2 launch pcreg_ros rig.launch.py target:=/top sources:=/left,/right"""
+"""Calibrate several sensors against one, with a node for each."""
 
 import re
 import time

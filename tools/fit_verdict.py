@@ -16,7 +16,7 @@ from tqdm import tqdm
 from pcreg_ros import Registrar, Settings
 from pcreg_ros.geometry.arrays import Points, Transform
 from pcreg_ros.geometry.transforms import perturb
-from pcreg_ros.learning.simulation.pairs import independent_pairs
+from pcreg_ros.learning.simulation.pairs import simulated
 from pcreg_ros.registration.cloud import Cloud
 from pcreg_ros.registration.confidence import WEIGHTS_FILE
 from pcreg_ros.registration.polish import FROM_GUESS
@@ -53,7 +53,7 @@ def collect(scenes: int, model: str) -> list[Row]:
     rows: list[Row] = []
     last_target: dict[str, Points] = {}
     for number, pair in enumerate(
-        tqdm(islice(independent_pairs(0, "verdict"), scenes), total=scenes, disable=None)
+        tqdm(islice(simulated().independent_pairs(0, "verdict"), scenes), total=scenes, disable=None)
     ):
         rows += rows_of(registrar, pair.source, pair.target, pair.T_target_source)
         if number % 2 and pair.family in last_target:

@@ -1,4 +1,4 @@
-"""The real node in another process, and a peer that talks to it. For the demo, the tests and the benchmarks."""
+"""The real node in another process, and a peer that talks to it."""
 
 import os
 import re

@@ -5,7 +5,7 @@ from typing import NoReturn
 
 import typer
 
-from pcreg_ros.cli import bag, play, register, simulate, train
+from pcreg_ros.cli import bag, evaluate, export, finetune, play, register, simulate, train
 from pcreg_ros.ros.main import missing_module
 
 BAD_INPUT = 2
@@ -16,7 +16,16 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (register.register, bag.bag, play.play, simulate.simulate, train.train):
+for command in (
+    register.register,
+    bag.bag,
+    play.play,
+    simulate.simulate,
+    train.train,
+    finetune.finetune,
+    evaluate.evaluate,
+    export.export,
+):
     app.command()(command)
 
 

@@ -59,7 +59,10 @@ def _list_topics(opened: "Bag", as_json: bool) -> None:
     from pcreg_ros.io.bags.summary import summarise
 
     for topic in summarise(opened):
-        line = f"{topic.topic}: {topic.count} clouds, {topic.rate_hz:.1f} Hz, frame {topic.frame or '(empty)'}, {topic.points:,} points"
+        line = (
+            f"{topic.topic}: {topic.count} clouds, {topic.rate_hz:.1f} Hz, "
+            f"frame {topic.frame or '(empty)'}, {topic.points:,} points"
+        )
         print(json.dumps(vars(topic)) if as_json else line)
     opened.check_whole()
 

@@ -1,14 +1,26 @@
 """What several subcommands do alike."""
 
+import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Option
 
 if TYPE_CHECKING:
     from pcreg_ros.geometry.arrays import Transform
 
 REJECTED = 1
 PICTURES = (".png", ".jpg", ".pdf", ".svg")
+
+Device = Annotated[Literal["auto", "cpu", "cuda"], Option(help="Where the network runs.")]
+
+
+def say(line: str) -> None:
+    """To stderr, above any progress bar."""
+    from tqdm import tqdm
+
+    tqdm.write(line, sys.stderr)
 
 
 def check_outputs(

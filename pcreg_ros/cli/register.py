@@ -10,7 +10,7 @@ from typer import Argument, Exit, Option
 
 from pcreg_ros.cli.common import REJECTED, check_outputs, pose_text
 from pcreg_ros.cli.settings import numbers, with_settings
-from pcreg_ros.registration.options import options
+from pcreg_ros.options import options
 from pcreg_ros.registration.settings import Settings
 from pcreg_ros.stream.settings import StreamSettings
 
@@ -95,10 +95,8 @@ def _describe(result: "Registration") -> str:
     lines += [pose_text(result.T_target_source)]
     lines += [f"confidence {result.confidence:.3f}, fitness {result.fitness:.2f}, rmse {result.rmse:.3g} m"]
     if result.accepted:
-        variances = result.covariance.diagonal()
-        lines[-1] += (
-            f", deviation {variances[:3].sum() ** 0.5:.2g} m and {np.degrees(variances[3:].sum() ** 0.5):.2g} deg"
-        )
+        off_m, off_rad = np.sqrt(result.covariance.diagonal().reshape(2, 3).sum(1))
+        lines[-1] += f", deviation {off_m:.2g} m and {np.degrees(off_rad):.2g} deg"
     stages = ", ".join(f"{stage} {1e3 * seconds:.0f}" for stage, seconds in result.timings.items())
     return "\n".join([*lines, f"ms, with first-call set-up: {stages}"])
 

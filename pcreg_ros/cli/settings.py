@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from pcreg_ros.registration.options import check_names
+from pcreg_ros.options import check_names
 from pcreg_ros.stream.settings import ALL_OPTIONS, RCLPY_PARAMETERS, StreamSettings
 
 Command = Callable[..., None]

@@ -1,36 +1,33 @@
 """pcreg train"""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+from pcreg_ros.cli.common import Device, say
+
 
 def train(
     out: Annotated[Path, Argument(help="A folder for the weights. A run found there is resumed.")],
+    model: Annotated[str | None, Option(help="prnet (the default), prnet-paper or pcrnet.")] = None,
+    data: Annotated[Path | None, Option(help="ModelNet40's folder. Without it, scans are simulated.")] = None,
+    init: Annotated[str | None, Option(help="Start from this model's name or weights file.")] = None,
+    set_: Annotated[
+        list[str] | None, Option("--set", help="NAME=VALUE, for the architecture, loss or data.")
+    ] = None,
     steps: Annotated[int, Option(min=1)] = 14_000,
     seed: Annotated[int, Option(min=0)] = 0,
-    batch: Annotated[int, Option(min=1, max=64, help="Pairs in a step.")] = 4,
+    batch: Annotated[int, Option(min=2, max=128, help="Pairs in a step, for each process.")] = 4,
     learning_rate: Annotated[float, Option(min=0)] = 0.003,
     validation_pairs: Annotated[int, Option(min=1)] = 300,
-    init: Annotated[str | None, Option(help="Start from this model's name or weights file.")] = None,
-    device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
+    device: Device = "auto",
     threads: Annotated[int, Option(min=1)] = 1,
     checkpoint_every: Annotated[int, Option(min=1, help="Steps between checkpoints.")] = 1000,
 ) -> None:
-    """Train the default model on simulated scans."""
-    from tqdm import tqdm
-
+    """Train a model."""
     from pcreg_ros.learning import training
+    from pcreg_ros.learning.recipe import Recipe
 
-    recipe = training.Recipe(steps, seed, batch, learning_rate, validation_pairs, init)
-    best = training.train(
-        out,
-        recipe,
-        device=device,
-        threads=threads,
-        checkpoint_every=checkpoint_every,
-        report=lambda line: tqdm.write(line, sys.stderr),
-    )
-    print(best)
+    recipe = Recipe(steps, seed, batch, learning_rate, validation_pairs, init, model, data, tuple(set_ or ()))
+    print(training.train(out, recipe, training.Machine(device, threads, checkpoint_every, say)))

@@ -18,6 +18,9 @@ class KdTree:
         """Indices and distances (N, k), nearest first. A missing neighbour is -1, at `within_m`."""
         return _query(*self._arrays, np.ascontiguousarray(points, np.float32), k, float(within_m))
 
+    def nearest(self, points: Points, within_m: float = np.inf) -> Indices:
+        return self.query(points, 1, within_m)[0][:, 0]
+
 
 @kernel
 def _build(xyz: Floats) -> tuple[Floats, Indices, Indices, Floats]:
@@ -121,7 +124,7 @@ def _farthest(xyz: Floats, count: int, squares: Floats) -> tuple[Indices, Floats
     for step in range(count):
         best = 0
         for i in range(len(bits)):
-            best = max(best, (np.int64(bits[i]) << 32) | i)
+            best = max(best, (int(bits[i]) << 32) | i)
         best &= 0xFFFFFFFF
         chosen[step], gaps[step] = best, np.sqrt(squares[best])
         x, y, z = xs[best], ys[best], zs[best]

@@ -13,7 +13,7 @@ def weighted_svd(source: Tensor, target: Tensor, weights: Tensor) -> tuple[Tenso
     weights = (weights / weights.sum(-1, keepdim=True).clamp_min(1e-12)).unsqueeze(-2)
     source_mean, target_mean = weights @ source, weights @ target
     products = (target.unsqueeze(-1) * source.unsqueeze(-2)).flatten(-2)
-    covariance = (weights @ products).squeeze(-2).unflatten(-1, (3, 3))
+    covariance = torch.unflatten((weights @ products).squeeze(-2), -1, (3, 3))
     u, _, vh = torch.linalg.svd(covariance - target_mean.mT * source_mean)
     # Flat or noisy matches can fit a mirror image better: flip the weakest axis instead.
     handedness = torch.linalg.det(u @ vh).detach().sign()[..., None, None]

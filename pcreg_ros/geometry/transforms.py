@@ -59,10 +59,9 @@ def pose_error(T: Transform, T_reference: Transform) -> tuple[float, float]:
     return float(np.degrees(np.linalg.norm(delta[3:]))), float(np.linalg.norm(delta[:3]))
 
 
-def move_covariance(covariance: Floats, rotation: Floats, lever_m: Floats) -> Floats:
-    """A pose covariance for a point `lever_m` away on the same body, then in turned axes."""
+def move_covariance(covariance: Floats, lever_m: Floats) -> Floats:
+    """A pose's covariance, for a point `lever_m` away on the same body."""
     jacobian = np.eye(6)
     jacobian[:3, 3:] = np.cross(lever_m, np.eye(3))
-    jacobian = np.kron(np.eye(2), rotation) @ jacobian
     moved: Floats = jacobian @ covariance @ jacobian.T
     return (moved + moved.T) / 2

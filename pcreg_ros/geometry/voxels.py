@@ -1,8 +1,10 @@
 """Voxel grids, and the voxel size that suits a cloud."""
 
+from functools import lru_cache
+
 import numpy as np
 
-from pcreg_ros.geometry.arrays import Points, kernel
+from pcreg_ros.geometry.arrays import Floats, Indices, Points, kernel
 
 AXIS_CELLS = 1 << 21  # three cell indices share one 64-bit key
 GOLDEN_RATIO = (5**0.5 - 1) / 2
@@ -50,12 +52,23 @@ def voxelise(points: Points, voxel_m: float) -> Points:
     return centroids
 
 
+def spread_indices(length: int, count: int) -> Indices:
+    """At most `count` indices, evenly spread but with no period that could follow a scan pattern."""
+    if length <= count:
+        return np.arange(length)
+    indices: Indices = (_jittered_steps(count) * length).astype(int)
+    return indices
+
+
+@lru_cache(maxsize=32)
+def _jittered_steps(count: int) -> Floats:
+    steps = np.arange(count, dtype=float)
+    return (steps + steps * GOLDEN_RATIO % 1) / count
+
+
 def thin(points: Points, count: int) -> Points:
-    """At most `count` rows, evenly spread but with no period that could follow a scan pattern."""
-    if len(points) <= count:
-        return points
-    steps = np.arange(count)
-    return points.take(((steps + steps * GOLDEN_RATIO % 1) * len(points) / count).astype(int), 0)
+    kept: Points = points if len(points) <= count else points.take(spread_indices(len(points), count), 0)
+    return kept
 
 
 def natural_scale(points: Points, cells: int) -> float:

@@ -40,7 +40,7 @@ def stamp_ns(header: Any) -> int:
 
 def wrong_type_advice(topic: str, message_type: str) -> str:
     livox = "; set xfer_format to 0 in the Livox driver, as rviz_MID360_launch.py does"
-    return f"{topic} carries {message_type}, not PointCloud2{livox if message_type.endswith('CustomMsg') else ''}"
+    return f"{topic} carries {message_type}, not PointCloud2" + livox * message_type.endswith("CustomMsg")
 
 
 def read_cloud(message: Any) -> PointCloud:
@@ -55,7 +55,7 @@ def read_cloud(message: Any) -> PointCloud:
     layout = _layout(message)
     # Drivers often leave row_step stale, so it is believed only when the length calls for padding.
     if len(data) != height * width * step:
-        if row_step < width * step or len(data) != height * row_step:
+        if not width or row_step < width * step or len(data) != height * row_step:
             raise ValueError(
                 f"{len(data)} bytes of data do not fit {height} x {width} points "
                 f"with point_step {step} and row_step {row_step}"

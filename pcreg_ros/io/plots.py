@@ -86,11 +86,11 @@ def _scatter(panel: Any, title: str, source: Floats, target: Floats) -> None:
             ".",
             color=colour,
             label=label,
-            markersize=np.clip(9000 / (len(points) + 1), 1.2, 5),
+            markersize=np.clip(9000 / (len(points) + 1), 1.8, 5),
             mew=0,
         )
     if len(both := np.vstack([source, target])):
-        low, high = np.percentile(both, [0.5, 99.5], axis=0)
+        low, high = np.percentile(both, [1, 99], axis=0)
         middle, half = (low + high) / 2, 0.55 * (high - low).max() + 1e-9
         panel.set(xlim=(middle[0] - half, middle[0] + half), ylim=(middle[1] - half, middle[1] + half))
     panel.set(title=title, xlabel="m", aspect="equal")

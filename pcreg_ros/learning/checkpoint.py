@@ -7,11 +7,12 @@ from pathlib import Path
 
 from safetensors import safe_open
 from safetensors.torch import save_file
+from torch import nn
 from torch.optim import Optimizer
 
 from pcreg_ros.io.atomic import atomic_path
 from pcreg_ros.models import weights
-from pcreg_ros.models.prnet import PRNet
+from pcreg_ros.models.model import Model
 
 
 @dataclass
@@ -22,7 +23,9 @@ class Progress:
     best_score: float = -1.0
 
 
-def save_checkpoint(path: Path, model: PRNet, optimisers: Sequence[Optimizer], progress: Progress) -> None:
+def save_checkpoint(
+    path: Path, model: nn.Module, optimisers: Sequence[Optimizer], progress: Progress
+) -> None:
     tensors = dict(model.state_dict())
     for number, optimiser in enumerate(optimisers):
         for parameter, state in optimiser.state_dict()["state"].items():
@@ -31,9 +34,13 @@ def save_checkpoint(path: Path, model: PRNet, optimisers: Sequence[Optimizer], p
         save_file(tensors, draft, {"progress": json.dumps(asdict(progress))})
 
 
-def load_checkpoint(path: Path, model: PRNet, optimisers: Sequence[Optimizer]) -> Progress:
+def load_checkpoint(path: Path, model: nn.Module, optimisers: Sequence[Optimizer], command: str) -> Progress:
     with safe_open(path, "pt") as file:
         progress, tensors = Progress(**json.loads(file.metadata()["progress"])), file.get_tensors()
+    if progress.command != command:
+        raise ValueError(
+            f"{path.parent} holds another run; resume it with `{progress.command}`, or use a new folder"
+        )
     model.load_state_dict({name: tensors.pop(name) for name in model.state_dict()})
     states = [optimiser.state_dict() for optimiser in optimisers]
     for key, value in tensors.items():
@@ -44,7 +51,7 @@ def load_checkpoint(path: Path, model: PRNet, optimisers: Sequence[Optimizer]) -
     return progress
 
 
-def save_weights(path: Path, model: PRNet, runs: Sequence[weights.TrainingRun]) -> None:
+def save_weights(path: Path, model: Model, runs: Sequence[weights.TrainingRun]) -> None:
     """Write the weights, and their model card beside them."""
     with atomic_path(path) as draft:
         draft.write_bytes(weights.to_bytes(model, runs))
@@ -55,15 +62,16 @@ def save_weights(path: Path, model: PRNet, runs: Sequence[weights.TrainingRun]) 
     )
     with atomic_path(path.with_suffix(".md")) as draft:
         draft.write_text(
-            f"# Model card: {path.name}\n\n"
-            f"PRNet with rotation-invariant edges, {sum(p.numel() for p in model.parameters()):,} "
-            f"parameters, weights format {weights.FORMAT_VERSION}.\n"
-            "It proposes rigid poses between two overlapping scans of any size and orientation.\n"
-            "It was trained on pcreg's simulated scans only.\n\n"
+            f"# Model card: {model.name}\n\n"
+            f"{model.summary}\n\n"
+            f"Parameters: {sum(p.numel() for p in model.parameters()):,}. "
+            f"Weights format: {weights.FORMAT_VERSION}.\n\n"
+            f"Trained on: {'; '.join(dict.fromkeys(run.data for run in runs))}.\n\n"
             f"Architecture: `{json.dumps(asdict(model.architecture))}`\n\n"
-            "Each run continues from the one above it. Recall is the share of simulated validation\n"
+            "Each run continues from the one above it. Recall is the share of validation\n"
             "pairs that the network's first pose solves, with no polish and no second attempt.\n"
-            "Precision is the share of its matches that are right.\n\n"
+            "Precision is the share of its matches that are right. PCRNet has none: its precision is the\n"
+            "share of poses four times as close, and its recall when classifying is its accuracy.\n\n"
             "| Command | Seed | Steps | Time | Recall | Precision |\n|---|---|---|---|---|---|\n" + rows,
             "utf-8",
         )

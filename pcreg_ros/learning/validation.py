@@ -1,42 +1,44 @@
-"""The network alone, on simulated pairs that training never sees."""
+"""The network alone, on pairs that training never sees."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 
-from pcreg_ros.geometry.arrays import Transform
 from pcreg_ros.geometry.transforms import apply
-from pcreg_ros.learning.simulation.pairs import independent_pairs
+from pcreg_ros.geometry.voxels import thin
+from pcreg_ros.learning.data import KnownPair
 from pcreg_ros.models.lanes import Lanes
-from pcreg_ros.models.prnet import PRNet
-from pcreg_ros.registration.cloud import Cloud
-from pcreg_ros.registration.pair import Pair
+from pcreg_ros.models.model import Model
 
 
 @dataclass(frozen=True)
-class HeldOut:
-    pair: Pair
-    T_centred: Transform
+class Score:
+    recall: float  # the share of pairs whose first pose is within a scale of the truth
+    precision: float  # the share of matches that are; for a model with none, of poses within a quarter
+
+    @property
+    def total(self) -> float:
+        return self.recall + self.precision
+
+    def __str__(self) -> str:
+        return f"recall {self.recall:.1%}, precision {self.precision:.1%}"
 
 
-def validation_examples(size: int) -> list[HeldOut]:
-    """The same pairs whatever the training seed, so that runs compare."""
-    examples = []
-    for scans in islice(independent_pairs(0, "validation"), size):
-        pair = Pair.of(Cloud.clean(scans.source), Cloud.clean(scans.target))
-        examples.append(HeldOut(pair, pair.centred(scans.T_target_source)))
-    return examples
-
-
-def validate(model: PRNet, examples: list[HeldOut]) -> tuple[float, float]:
-    """Recall (first poses within a scale of the truth) and precision (matches that are right)."""
+def validate(model: Model, held_out: Sequence[KnownPair]) -> Score:
     solved, right = [], []
-    for example in examples:
-        scale_m = example.pair.scale_m
-        proposal = model.propose(example.pair.support_of, scale_m, Lanes(1))
-        truth = apply(example.T_centred, proposal.source_matches)
-        moved = apply(proposal.poses[0], proposal.source_matches)
-        solved.append(np.linalg.norm(moved - truth, axis=1).mean() < scale_m)
-        right.append((np.linalg.norm(proposal.target_matches - truth, axis=1) < scale_m).mean())
-    return float(np.mean(solved)), float(np.mean(right))
+    for known in held_out:
+        pair = known.prepared()
+        T_true = pair.centred(known.T_target_source)
+        proposal = model.propose(pair.support_of, pair.scale_m, Lanes(1))
+        has_matches = len(proposal.source_matches) > 0
+        probes = proposal.source_matches if has_matches else thin(pair.support[0].points, 256)
+        truth = apply(T_true, probes)
+        error = np.linalg.norm(apply(proposal.poses[0], probes) - truth, axis=1).mean() / pair.scale_m
+        solved.append(error < 1)
+        right.append(
+            (np.linalg.norm(proposal.target_matches - truth, axis=1) < pair.scale_m).mean()
+            if has_matches
+            else error < 0.25
+        )
+    return Score(float(np.mean(solved)), float(np.mean(right)))

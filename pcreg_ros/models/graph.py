@@ -45,6 +45,10 @@ class Graph:
     bearings: Floats  # (levels, POINTS, 3, GRAPH_NEIGHBOURS)
 
     @classmethod
+    def pair(cls, source: Sample, target: Sample, scale_m: float) -> tuple["Graph", "Graph"]:
+        return cls.of(source, target, scale_m), cls.of(target, source, scale_m)
+
+    @classmethod
     def of(cls, sample: Sample, other: Sample, scale_m: float) -> "Graph":
         surface, centres = sample.surface, sample.indices
         points = surface.points.take(centres, 0)

@@ -1,8 +1,17 @@
-"""The learned parts of PRNet. Features are (clouds, points, width)."""
+"""The learned parts of the models. Features are (clouds, points, width)."""
+
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+
+def gather_neighbours(features: Tensor, neighbours: Tensor) -> Tensor:
+    """(clouds, points, edges, width), for neighbours (clouds, points, edges) within each cloud."""
+    clouds, points, _ = features.shape
+    rows = neighbours + points * torch.arange(clouds, device=features.device)[:, None, None]
+    return features.flatten(0, 1).index_select(0, rows.flatten()).view(*neighbours.shape, -1)
 
 
 class BearingPool(nn.Module):
@@ -19,10 +28,11 @@ class BearingPool(nn.Module):
 
     def forward(self, messages: Tensor, bearings: Tensor) -> Tensor:
         """Messages are (..., edges, channels) and bearings (..., 3, edges)."""
-        mean, tangent = (bearings @ messages).split([1, 2], -2)
+        moments = bearings @ messages
+        mean, tangent = moments[..., 0, :], moments[..., 1:, :]
         (ax, bx), (ay, by) = (axis.chunk(2, -1) for axis in self.vectors(tangent).unbind(-2))
         products = torch.cat([ax * bx + ay * by, ax * by - ay * bx], -1)
-        pooled: Tensor = self.out(torch.cat([mean.squeeze(-2), torch.tanh(4 * products)], -1))
+        pooled: Tensor = self.out(torch.cat([mean, torch.tanh(4 * products)], -1))
         return pooled
 
 
@@ -56,10 +66,8 @@ class EdgeConv(nn.Module):
         self.pool = BearingPool(channels, width)
 
     def forward(self, features: Tensor, neighbours: Tensor, edges: Tensor, bearings: Tensor) -> Tensor:
-        """`neighbours` (clouds, points, edges) index the points of all clouds, laid end to end."""
         normed = self.norm(features)
-        messages = self.neighbour(normed).flatten(0, 1).index_select(0, neighbours.flatten())
-        messages = self.edge(edges).add_(messages.view(*neighbours.shape, -1))
+        messages = self.edge(edges).add_(gather_neighbours(self.neighbour(normed), neighbours))
         messages = messages.add_(self.centre(normed).unsqueeze(-2)).relu_()
         updated: Tensor = features + self.pool(messages, bearings)
         return updated
@@ -86,3 +94,43 @@ class CrossAttention(nn.Module):
         read = functional.scaled_dot_product_attention(self.query(normed).unsqueeze(1), key, value)
         updated: Tensor = features + self.merge(torch.cat([normed, read.squeeze(1)], -1))
         return updated
+
+
+class PointNorm(nn.BatchNorm1d):
+    """Batch normalisation of the last axis."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        return super().forward(features.flatten(0, -2)).view_as(features)
+
+
+def perceptron(*widths: int, normalise: bool = True) -> nn.Sequential:
+    layers: list[nn.Module] = []
+    for inputs, outputs in pairwise(widths):
+        layers += [
+            nn.Linear(inputs, outputs),
+            *[PointNorm(outputs)] * normalise,
+            nn.LeakyReLU(0.2, inplace=True),
+        ]
+    return nn.Sequential(*layers)
+
+
+class DynamicEdgeConv(nn.Module):
+    """DGCNN's EdgeConv: each point's neighbours are its nearest in feature space."""
+
+    def __init__(self, inputs: int, outputs: int, neighbours: int) -> None:
+        super().__init__()
+        self.neighbours = neighbours
+        self.centre = nn.Linear(inputs, outputs, bias=False)
+        self.offset = nn.Linear(inputs, outputs, bias=False)
+        self.activation = nn.Sequential(PointNorm(outputs), nn.LeakyReLU(0.2, inplace=True))
+
+    def forward(self, features: Tensor) -> Tensor:
+        with torch.no_grad(), torch.autocast(features.device.type, enabled=False):
+            plain = features.float()
+            closeness = torch.baddbmm(-plain.square().sum(-1)[:, None] / 2, plain, plain.mT)
+            neighbours = closeness.topk(self.neighbours, sorted=False).indices
+        # The centre's term and the activation are the same for every edge, so the maximum comes first.
+        offsets = self.offset(features)
+        pooled = gather_neighbours(offsets, neighbours).max(-2).values - offsets
+        activated: Tensor = self.activation(pooled + self.centre(features))
+        return activated

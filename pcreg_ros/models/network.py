@@ -6,23 +6,29 @@ from dataclasses import dataclass, fields
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from pcreg_ros.models.graph import EDGE_FEATURES, POINTS, Graph
 from pcreg_ros.models.layers import CrossAttention, EdgeConv, PatchEncoder
+from pcreg_ros.options import check_fields, option
 
 SHARPNESS = 20.0  # turns the cosine between two descriptors into a logit
 
 
 @dataclass(frozen=True)
 class Architecture:
-    width: int = 96
-    channels: int = 64
-    patch_channels: int = 32
-    descriptor: int = 32
-    attention_keys: int = 256
+    width: int = option(96, "Of each point's features.", low=32, high=1024)
+    channels: int = option(64, "Of each edge's message.", low=8, high=1024)
+    patch_channels: int = option(32, "Of each message within a patch.", low=8, high=1024)
+    descriptor: int = option(32, "The length of the vectors that are matched.", low=8, high=1024)
+    attention_keys: int = option(
+        256, "How many points of the other cloud each point reads.", low=1, high=POINTS
+    )
+    keypoint_choice: str = option("learned", "norm is the paper's.", choices=("learned", "norm"))
     levels_before_attention: tuple[int, ...] = (0, 1, 2, 0)
     levels_after_attention: tuple[int, ...] = (1,)
+
+    def __post_init__(self) -> None:
+        check_fields(self)
 
 
 @dataclass(frozen=True)
@@ -69,7 +75,7 @@ class Network(nn.Module):
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """`describe` for a batch in which clouds 2i and 2i + 1 are a pair."""
         features = self.embed(batch)
-        return self.describe(batch, features, features.unflatten(0, (-1, 2)).flip(1).flatten(0, 1))
+        return self.describe(batch, features, torch.stack([features[1::2], features[0::2]], 1).flatten(0, 1))
 
     def embed(self, batch: Batch) -> Tensor:
         """Features that depend on one cloud alone."""
@@ -82,12 +88,14 @@ class Network(nn.Module):
         out = self.head(
             self._convolve(batch, features, range(self._attention_depth, len(self.blocks)))
         ).float()
-        return functional.normalize(out[..., :-1], dim=-1), out[..., -1]
+        norms = out[..., :-1].norm(dim=-1)
+        logits = out[..., -1] if self.architecture.keypoint_choice == "learned" else norms.log()
+        return out[..., :-1] / norms[..., None].clamp_min(1e-6), logits
 
     def _convolve(self, batch: Batch, features: Tensor, depths: range) -> Tensor:
-        first_point = torch.arange(len(features), device=features.device)[:, None, None] * POINTS
         for depth in depths:
             level = self._levels[depth]
-            neighbours = batch.neighbours[level] + first_point
-            features = self.blocks[depth](features, neighbours, batch.edges[level], batch.bearings[level])
+            features = self.blocks[depth](
+                features, batch.neighbours[level], batch.edges[level], batch.bearings[level]
+            )
         return features

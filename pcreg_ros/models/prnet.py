@@ -1,27 +1,28 @@
 """The default PRNet from end to end: two surfaces in, a few likely poses out."""
 
-from collections.abc import Callable
-
 from torch import Tensor
 
 from pcreg_ros.geometry.surface import Surface
 from pcreg_ros.models import matching
 from pcreg_ros.models.graph import Graph, Sample
 from pcreg_ros.models.lanes import Lanes
-from pcreg_ros.models.network import Batch, Network
+from pcreg_ros.models.model import Model, Surfaces
+from pcreg_ros.models.network import Architecture, Batch, Network
 from pcreg_ros.models.proposal import Proposal
 
 
-class PRNet(Network):
-    def propose(self, surface: Callable[[int], Surface], scale_m: float, lanes: Lanes) -> Proposal:
-        """`surface(0)` is the source and `surface(1)` the target, each built on its own lane.
+class PRNet(Network, Model):
+    name = "prnet"
+    summary = "PRNet with rotation-invariant edges. It aligns overlapping scans of any size and orientation."
+    architecture_type = Architecture
+    runs_in_bfloat16 = True
 
-        The embedding does not change when the source moves, so all three passes share it.
-        """
+    def propose(self, surface: Surfaces, scale_m: float, lanes: Lanes) -> Proposal:
+        """The embedding does not change when the source moves, so all three passes share it."""
         samples = lanes.both(lambda side: Sample.of(surface(side), scale_m))
 
         def embed(side: int) -> tuple[Batch, Tensor]:
-            batch = Batch.of([Graph.of(samples[side], samples[1 - side], scale_m)], next(self.parameters()))
+            batch = Batch.of([Graph.of(samples[side], samples[1 - side], scale_m)], self.like)
             return batch, self.embed(batch)
 
         def keypoints(side: int) -> matching.Keypoints:
@@ -34,3 +35,8 @@ class PRNet(Network):
         rotations, translations, matches = lanes.run(lambda: matching.solve(source, target))
         real = matches.weights > 0
         return Proposal.of(rotations, translations, matches.source[real], matches.target[real], scale_m)
+
+    def shape_code(self, surface: Surface, scale_m: float) -> Tensor:
+        sample = Sample.of(surface, scale_m)
+        batch = Batch.of([Graph.of(sample, sample, scale_m)], self.like)
+        return self.embed(batch)[batch.real].float().mean(0)

@@ -44,7 +44,7 @@ class Cloud:
     @classmethod
     def clean(cls, raw: Points, crop: Crop = Crop()) -> "Cloud":
         """Drop non-finite points, points at the origin (missed returns) and those outside `crop`."""
-        raw = np.require(raw, requirements="CA").view()
+        raw = np.require(raw, requirements=["C", "A"]).view()
         raw.flags.writeable = False  # one compiled form, whoever owns the array
         box_m = np.array(crop.box_m or (-np.inf,) * 3 + (np.inf,) * 3, float)
         limits = (float(crop.min_range_m), min(float(crop.max_range_m), MAX_COORDINATE_M), box_m)
@@ -95,6 +95,12 @@ class Cloud:
     def range_m(self, quantile: float) -> float:
         """The distance from the frame's origin within which this share of the points lies."""
         return _distance_quantile(self.points, -self.centre_m, quantile)
+
+
+def example_cloud(seed: int) -> Points:
+    """Some hills, for warming up and for tracing."""
+    x, y = np.random.default_rng(seed).uniform(-3, 3, (2, 4000))
+    return np.column_stack([x, y, np.sin(x * y + x) - 2])
 
 
 def _distance_quantile(points: Points, middle_m: Floats, quantile: float) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 
 from pcreg_ros.geometry.arrays import Floats, Mask, Points, Transform
 from pcreg_ros.geometry.transforms import apply, invert
-from pcreg_ros.geometry.voxels import thin
+from pcreg_ros.geometry.voxels import spread_indices
 from pcreg_ros.registration.cloud import Cloud
 from pcreg_ros.registration.pair import Pair
 
@@ -41,15 +41,17 @@ class Contact:
     @classmethod
     def of(cls, own: Cloud, other: Cloud, T_other_own: Transform, scale_m: float) -> "Contact":
         surface, other_surface = own.surfaces(scale_m)[1], other.surfaces(scale_m)[1]
-        chosen = thin(np.arange(len(surface.points)), SAMPLES)
+        chosen = spread_indices(len(surface.points), SAMPLES)
         points = apply(T_other_own, surface.points.take(chosen, 0))
-        partners, distances_m = (a[:, 0] for a in other_surface.tree.query(points, 1, REACH * scale_m))
+        partners = other_surface.tree.nearest(points, REACH * scale_m)
         planes, other_planes = surface.planes(chosen), other_surface.planes(partners)
         normals = planes[:, :3] @ T_other_own[:3, :3].T.astype(np.float32)
         cosines = np.einsum("ij,ij->i", normals, other_planes[:, :3])
         offsets_m = points - other_surface.points.take(partners, 0)
         gaps_m = np.abs(np.einsum("ij,ij->i", offsets_m, other_planes[:, :3]))
-        facing = (partners >= 0) & (distances_m**2 - gaps_m**2 < other_planes[:, 5] ** 2)
+        facing = (partners >= 0) & (
+            np.einsum("ij,ij->i", offsets_m, offsets_m) - gaps_m**2 < other_planes[:, 5] ** 2
+        )
         roughness = np.stack([p[:, 3] / (p[:, 4] + 1e-20) for p in (planes, other_planes)])
         spread = np.stack(
             [
@@ -68,7 +70,7 @@ class Contact:
             gaps_m / scale_m,
             facing,
             touching,
-            well_sampled=spread,
+            well_sampled=np.asarray(spread),
             parallel=np.abs(cosines) > PARALLEL_COSINE,
             detailed=roughness.max(0) > ROUGH,
             alike=roughness.min(0) > 0.5 * roughness.max(0),
@@ -84,6 +86,10 @@ class Evidence:
     stiffness: Floats  # (6,) ascending: the share of each motion that the surfaces resist
     motions: Floats  # (6, 6) unit rows: the shift of the overlap's centre, and the turn about it
     signs: dict[str, float]  # what the verdict weighs
+
+
+def count(mask: Mask) -> int:
+    return int(np.count_nonzero(mask))
 
 
 def _odds(good: float, bad: float) -> float:
@@ -113,7 +119,6 @@ def gather(pair: Pair, T: Transform) -> Evidence:
     fine_detail = agreeing & detailed & both("alike")
     intruders = forward.intruders + backward.intruders
     viewpoints = sum(cloud.free_space(pair.scale_m).has_viewpoint for cloud in (pair.source, pair.target))
-    count = np.count_nonzero
     signs = {
         "most_overlap": float(np.log(max(shares) + 0.01)),
         "least_overlap": float(np.log(min(shares) + 0.01)),

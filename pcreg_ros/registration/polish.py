@@ -7,7 +7,7 @@ import numpy as np
 from pcreg_ros.geometry.arrays import Floats, Indices, Points, Transform, kernel
 from pcreg_ros.geometry.surface import Surface
 from pcreg_ros.geometry.transforms import apply, perturb
-from pcreg_ros.geometry.voxels import thin
+from pcreg_ros.geometry.voxels import spread_indices
 
 MIN_FLATNESS = 0.006  # a plane's variance across itself, over that along itself
 ALONG_WEIGHT = 0.02  # sampled points have no twins, so offsets along a surface mostly mislead
@@ -49,7 +49,7 @@ def polish(source: Surface, target: Surface, T: Transform, stage: Stage, method:
     damping = np.diag(np.repeat([DAMPING, DAMPING * radius_m**2], 3))
     width_m = stage.first_width * voxel_m
     for _ in range(stage.iterations):
-        partners = target.tree.query(apply(T, points), 1, reach_m)[0][:, 0]
+        partners = target.tree.nearest(apply(T, points), reach_m)
         found = np.flatnonzero(partners >= 0)
         partners = partners[found]
         hessian, gradients, gaps_m = _linearise(
@@ -79,17 +79,17 @@ def polish(source: Surface, target: Surface, T: Transform, stage: Stage, method:
 def _near_samples(source: Surface, target: Surface, T: Transform, count: int, reach_m: float) -> Indices:
     """Look at more of the source until enough of it is near the target."""
     for looked_at in (2 * count, 16 * count):
-        chosen = thin(np.arange(len(source.points)), looked_at)
-        near = target.tree.query(apply(T, source.points.take(chosen, 0)), 1, reach_m)[0][:, 0] >= 0
+        chosen = spread_indices(len(source.points), looked_at)
+        near = target.tree.nearest(apply(T, source.points.take(chosen, 0)), reach_m) >= 0
         if 2 * near.sum() >= count or len(chosen) == len(source.points):
             break
-    return thin(chosen[near], count)
+    return chosen[near].take(spread_indices(int(near.sum()), count))
 
 
 def misfit(target: Surface, T: Transform, points: Points) -> float:
     """How far source points lie from the target's planes: a sum that outliers cannot sway."""
     moved = apply(T, points)
-    partners = target.tree.query(moved, 1, FINE.reach * target.voxel_m)[0][:, 0]
+    partners = target.tree.nearest(moved, FINE.reach * target.voxel_m)
     offsets = moved - target.points.take(partners, 0)
     gaps = np.abs(np.einsum("ij,ij->i", offsets, target.planes(partners)[:, :3])) / target.voxel_m
     return float(np.where(partners < 0, 0.5, np.minimum(gaps, 0.5)).sum())

@@ -118,6 +118,6 @@ def _shared_view(pair: Pair, T: Transform) -> Pair | None:
     larger = int(pair.target.scale_m > pair.source.scale_m)
     clouds, points = list(pair.clouds), pair.fine[larger].points
     placed = apply(invert(T) if larger else T, points)
-    near, _ = pair.support[1 - larger].tree.query(placed, 1, SHARED_VIEW_MARGIN * pair.scale_m)
-    clouds[larger] = Cloud(points[near[:, 0] >= 0], clouds[larger].centre_m)
+    near = pair.support[1 - larger].tree.nearest(placed, SHARED_VIEW_MARGIN * pair.scale_m)
+    clouds[larger] = Cloud(points[near >= 0], clouds[larger].centre_m)
     return Pair.of(clouds[0], clouds[1]) if _usable(clouds[larger]) else None

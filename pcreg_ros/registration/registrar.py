@@ -6,15 +6,14 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
 
 from pcreg_ros.geometry.arrays import Floats, Transform
-from pcreg_ros.geometry.transforms import difference, from_rpy, move_covariance
+from pcreg_ros.geometry.transforms import difference, move_covariance
 from pcreg_ros.models import weights
 from pcreg_ros.models.device import choose_device, has_fast_bfloat16
 from pcreg_ros.models.lanes import Lanes
-from pcreg_ros.registration.cloud import Cloud
+from pcreg_ros.registration.cloud import Cloud, example_cloud
 from pcreg_ros.registration.polish import FINE, FROM_GUESS, misfit, polish
 from pcreg_ros.registration.prepare import UnusableError, attempts, check_pose, clean, is_map_for, prepare
 from pcreg_ros.registration.result import UNKNOWN_VARIANCE, Registration
@@ -30,8 +29,9 @@ class Registrar:
     def __init__(self, settings: Settings | None = None) -> None:
         self.settings = settings or Settings()
         self.device = choose_device(self.settings.device)
-        precision = torch.bfloat16 if has_fast_bfloat16(self.device) else torch.float32
-        self.model = weights.load(self.settings.model)[0].to(self.device, precision)
+        self.model = weights.load(self.settings.model)[0].to(self.device)
+        if self.model.runs_in_bfloat16 and has_fast_bfloat16(self.device):
+            self.model.bfloat16()
         self._lanes = Lanes(self.settings.threads)
 
     def register(
@@ -72,9 +72,7 @@ class Registrar:
 
     def warm_up(self) -> None:
         """Compile or load every kernel now, so that the first real pair is as quick as the rest."""
-        x, y = np.random.default_rng(0).uniform(-3, 3, (2, 4000))
-        hills = np.column_stack([x, y, np.sin(x * y) - 2])
-        self.register(hills, hills.astype(np.float32), candidates=[from_rpy((0, 0, 0.1))])
+        self.register(example_cloud(0), example_cloud(1).astype(np.float32))
 
     def begin(self, source: Cloud, target: Cloud, T_prior: Transform | None, watch: Stopwatch) -> Search:
         with watch.stage("prepare"):
@@ -96,6 +94,7 @@ class Registrar:
             search.hear(proposal)
             for T in candidates if len(search.proposals) == 1 else ():
                 search.consider(pair.centred(T), "candidate", FROM_GUESS)
+            search.challenge()
             verdict = judge(search, self.settings.min_confidence)
             if verdict.sure:
                 break
@@ -114,7 +113,7 @@ class Registrar:
             if verdict.accepted:
                 unpolished = difference(T, fit.T_target_source)
                 spread = covariance(fit, pair.fine[0].voxel_m) + np.outer(unpolished, unpolished)
-                spread = move_covariance(spread, np.eye(3), -T[:3, :3] @ pair.source.centre_m)
+                spread = move_covariance(spread, -T[:3, :3] @ pair.source.centre_m)
         matches, match_agrees = search.matches(finding)
         return Registration(
             T_target_source=pair.uncentred(T),

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from pcreg_ros.registration import confidence
 from pcreg_ros.registration.evidence import Evidence, gather
 from pcreg_ros.registration.pair import Pair
 from pcreg_ros.registration.polish import ROUGH, Stage, polish
+from pcreg_ros.registration.symmetry import self_maps
 
 SAME_POSE = 1.0  # in scales: poses that place the smaller cloud this close are one answer
 MIN_RIVAL_SUPPORT = 0.25  # of the leading pose's matches
@@ -79,9 +81,21 @@ class Search:
             if inliers >= MIN_RIVAL_SUPPORT * max(support):
                 self.consider(T, "network")
 
+    def challenge(self) -> None:
+        """Let the leading pose's images under the target's symmetries compete too."""
+        with self.watch.stage("verify"):
+            turns = self._self_maps
+        leader = self.ranking()[0][1]
+        for turn in turns:
+            self.consider(turn @ leader.T_settled, leader.method)
+
+    @cached_property
+    def _self_maps(self) -> list[Transform]:
+        return self_maps(self.pair.support[1])
+
     def signs(self, finding: Finding) -> dict[str, float]:
         """The dense evidence and, once the network has run, how many of its matches agree."""
-        if not self.proposals:
+        if not any(len(proposal.source_matches) for proposal in self.proposals):
             return finding.evidence.signs
         inliers = max(proposal.inliers(finding.T_settled) for proposal in self.proposals)
         return {**finding.evidence.signs, "matches": float(np.log(inliers + 5))}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from pcreg_ros.registration.options import check_fields, check_names, option, options
+from pcreg_ros.options import check_fields, check_names, option, options
 
 SIDES = ("source", "target")
 

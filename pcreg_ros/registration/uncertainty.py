@@ -20,8 +20,8 @@ def covariance(fit: Fit, voxel_m: float) -> Floats:
     Neighbouring points share their errors, so gradients are also summed over patches.
     """
     seeds, _ = farthest_points(fit.points, PATCHES, np.ones(len(fit.points), bool))
-    patch, _ = KdTree(fit.points[seeds]).query(fit.points)
-    pulls = (np.arange(PATCHES)[:, None] == patch.T) @ fit.gradients
+    patch = KdTree(fit.points[seeds]).nearest(fit.points)
+    pulls = (np.arange(PATCHES)[:, None] == patch) @ fit.gradients
     floor = (FLOOR * voxel_m) ** 2 * fit.hessian[:3, :3].trace() / len(fit.points) * fit.hessian
     by_patch, by_point = pulls.T @ pulls, fit.gradients.T @ fit.gradients + floor
     correlation = max(np.linalg.solve(by_point, by_patch).trace() / 6, 1)

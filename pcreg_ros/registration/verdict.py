@@ -6,10 +6,14 @@ import numpy as np
 from scipy.special import expit
 
 from pcreg_ros.geometry.arrays import Floats
+from pcreg_ros.registration.confidence import log_odds
 from pcreg_ros.registration.search import Finding, Search
 
 MIN_STIFFNESS = 0.005  # simulated bare corridors reach 0.003
 MIN_LEAD = 2.5  # in log odds, over a rival that could be right too
+PLAUSIBLE_LOG_ODDS = 1.0
+FREE_SPACE_SLACK = 0.1
+MIN_PARALLEL = -0.9  # log odds that touching normals agree; by chance it is -1.7
 SURE_LOG_ODDS = 4.0  # below this another attempt is worth its time
 LOW_OVERLAP = 0.25
 MAIN_OVERLAP = 0.5  # with less, a loose fit is more likely a wrong one than a bare scene
@@ -27,24 +31,43 @@ class Verdict:
 
 
 def judge(search: Search, min_confidence: float) -> Verdict:
-    (log_odds, best), *rivals = search.ranking()
+    (odds, best), *others = search.ranking()
     evidence = best.evidence
     unconstrained = evidence.motions[evidence.stiffness < MIN_STIFFNESS]
-    confidence = 0.0 if len(unconstrained) else float(expit(log_odds))
+    shapeless = evidence.signs["parallel"] < MIN_PARALLEL
+    rival = next(
+        (finding for other_odds, finding in others if _rivals(best, finding, odds - other_odds)), None
+    )
+    confidence = 0.0 if len(unconstrained) or shapeless else float(expit(odds))
     accepted = False
-    if evidence.overlap >= MAIN_OVERLAP and 0 < len(unconstrained) < 6:
+    if evidence.overlap >= MAIN_OVERLAP and shapeless:
+        reason = "no surfaces: the clouds fill the same space, but like noise"
+    elif evidence.overlap >= MAIN_OVERLAP and len(unconstrained):
         reason = f"unconstrained: nothing in the shared view resists {_describe(unconstrained)}"
-    elif confidence < min_confidence or len(unconstrained):
-        reason = _doubt(best, confidence)
-    elif rivals and log_odds - rivals[0][0] < MIN_LEAD and rivals[0][0] > 0:
-        apart_m = search.distance(best.T_settled, rivals[0][1].T_settled) * search.pair.scale_m
+    elif rival:
+        apart_m = search.distance(best.T_settled, rival.T_settled) * search.pair.scale_m
         reason = (
             f"ambiguous: a pose {apart_m:.2g} m away fits about as well; the scene repeats or is symmetric"
         )
-        confidence *= float(expit(log_odds - rivals[0][0]))
+        confidence /= 2
+    elif confidence <= min_confidence:
+        reason = _doubt(best, confidence)
     else:
         accepted, reason = True, f"aligned: {evidence.overlap:.0%} overlap"
-    return Verdict(best, accepted, accepted and log_odds >= SURE_LOG_ODDS, reason, confidence, unconstrained)
+    return Verdict(best, accepted, accepted and odds >= SURE_LOG_ODDS, reason, confidence, unconstrained)
+
+
+def _rivals(best: Finding, other: Finding, lead: float) -> bool:
+    """Whether another pose is nearly as likely, or is plausible and no more contradicted.
+
+    More matches or more overlap do not settle a symmetry: both can come from the scan pattern.
+    """
+    signs = other.evidence.signs
+    other_odds = log_odds(signs)
+    uncontradicted = signs["free_space"] > best.evidence.signs["free_space"] - FREE_SPACE_SLACK
+    if other_odds > PLAUSIBLE_LOG_ODDS and uncontradicted:
+        return True
+    return other_odds > 0 and min(lead, log_odds(best.evidence.signs) - other_odds) < MIN_LEAD
 
 
 def _doubt(finding: Finding, confidence: float) -> str:
@@ -63,6 +86,7 @@ def _describe(motions: Floats) -> str:
         slides = np.linalg.norm(motion[:3]) > np.linalg.norm(motion[3:])
         axis = motion[:3] if slides else motion[3:]
         axis = axis / np.linalg.norm(axis) * np.sign(axis[np.abs(axis).argmax()])
-        return f"{'sliding along' if slides else 'turning about'} ({', '.join(f'{round(a, 2) + 0:g}' for a in axis)})"
+        direction = ", ".join(f"{round(part, 2) + 0:g}" for part in axis)
+        return f"{'sliding along' if slides else 'turning about'} ({direction})"
 
     return " or ".join(map(one, motions)) + " in the target frame"

@@ -65,7 +65,8 @@ class CloudInput:
             others = [
                 name for name in topics if self._node.count_publishers(name) and not self._is_ours(name)
             ]
-            return f"nothing publishes it; remap it with {self._side}:=TOPIC (cloud topics: {', '.join(others) or 'none'})"
+            listed = ", ".join(others) or "none"
+            return f"nothing publishes it; remap it with {self._side}:=TOPIC (cloud topics: {listed})"
         offer = infos[0].qos_profile
         if infos[0].topic_type != CLOUD_TYPE:
             return wrong_type_advice("it", infos[0].topic_type)
@@ -75,9 +76,9 @@ class CloudInput:
             return f"its publisher is volatile; set {self._side}_durability to auto"
         if not self._reliable:
             return (
-                "its publisher is matched but silent; best effort loses large clouds on stock Fast DDS, so start the "
-                "driver with FASTRTPS_DEFAULT_PROFILES_FILE (from Kilted, FASTDDS_DEFAULT_PROFILES_FILE) "
-                "set to this package's config/fastdds_large_clouds.xml"
+                "its publisher is matched but silent; best effort loses large clouds on stock Fast DDS, so "
+                "start the driver with FASTRTPS_DEFAULT_PROFILES_FILE (from Kilted, "
+                "FASTDDS_DEFAULT_PROFILES_FILE) set to this package's config/fastdds_large_clouds.xml"
             )
         return (
             "its publisher is matched but sends nothing valid; check the sensor, or that the bag is playing"

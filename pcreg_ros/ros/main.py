@@ -9,6 +9,12 @@ from collections.abc import Callable
 from typing import NoReturn
 
 SPIN_S = 0.1
+PIP_NAMES = {
+    "yaml": "pyyaml",
+    "lzf": "python-neo-lzf",
+    "sklearn": "scikit-learn",
+    "backports": "backports.zstd",
+}
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
@@ -20,14 +26,9 @@ def on_signals(handle: Callable[[], object]) -> None:
 def missing_module(error: ModuleNotFoundError) -> str:
     name = (error.name or "").partition(".")[0]
     ros = name in ("rclpy", "rcl_interfaces") or name.endswith(("_msgs", "_srvs"))
-    fix = (
-        "source your ROS 2 distribution's setup.bash"
-        if ros
-        else (
-            f"run `{sys.executable} -m pip install {name}`, or build with the Python that has it: `python -m colcon build`"
-        )
-    )
-    return f"{sys.executable} cannot import {name}: {fix}"
+    install = f"{sys.executable} -m pip install {PIP_NAMES.get(name, name)}"
+    pip = f"run `{install}`, or `python -m colcon build` with a Python that has it"
+    return f"{sys.executable} cannot import {name}: {'source ROS 2 first' if ros else pip}"
 
 
 def _keep_freed_memory() -> None:

@@ -87,4 +87,4 @@ class Outputs:
 
 def _view_origin(cloud: Cloud) -> Floats:
     """The frame's origin, unless float32 and RViz's camera would lose the cloud from there."""
-    return cloud.centre_m.round() * (np.abs(cloud.centre_m).max() > FLOAT32_REACH_M)
+    return cloud.centre_m.round() if np.abs(cloud.centre_m).max() > FLOAT32_REACH_M else np.zeros(3)

@@ -8,7 +8,7 @@ from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescri
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from pcreg_ros.registration.options import Option, check_names
+from pcreg_ros.options import Option, check_names
 from pcreg_ros.stream.notices import log
 from pcreg_ros.stream.settings import ALL_OPTIONS, RCLPY_PARAMETERS
 

@@ -46,7 +46,7 @@ class Calibrator:
         self._moved = True
 
     def is_still(self, registrar: Registrar, pair: ScanPair, watched: Cloud) -> bool:
-        """Compare one sensor's scan with its last. Motion would put the gap between sweeps into the extrinsic."""
+        """Compare a sensor's scan with its last, since motion between sweeps would bias the extrinsic."""
         previous, self._previous = self._previous, (watched, pair.stamp_ns)
         if previous is None:
             self.status = "waiting for a second scan, to see whether the rig is still"

@@ -110,7 +110,8 @@ def _mounting_joint(measured: Edge, tree: FrameTree, mount_frame: str) -> dict[s
         parent, child = (tree.lineage(frame, static_only=True)[-1] for frame in (target, source))
     T_parent_target = tree.latest(parent, target, measured.stamp_ns)
     T_source_child = tree.latest(source, child, measured.stamp_ns)
-    assert T_parent_target is not None and T_source_child is not None  # each pair was found in one tree
+    if T_parent_target is None or T_source_child is None:
+        return None
     T_parent_child = T_parent_target @ T_target_source @ T_source_child
     pose = _pose(T_parent_child)
     xyz, rpy = (" ".join(f"{value:.6f}" for value in pose[name]) for name in ("translation_m", "rpy_rad"))

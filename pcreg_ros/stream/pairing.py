@@ -132,7 +132,7 @@ class Pairer:
                 else f"the source's clock is {self.clock_offset_ns() / NS:+.3f} s off the target's"
             )
             log.warning(
-                "pairing by arrival: %s; synchronise the sensors, or set their drivers to stamp with host time",
+                "pairing by arrival: %s; set the drivers to stamp with host time, or synchronise them",
                 cause,
             )
         self.by_arrival = by_arrival

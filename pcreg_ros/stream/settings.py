@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from pcreg_ros.registration.options import Option, check_fields, check_names, option, options
+from pcreg_ros.options import Option, check_fields, check_names, option, options
 from pcreg_ros.registration.settings import Settings
 
 _RELIABILITY = ("auto", "reliable", "best_effort")
@@ -17,7 +17,7 @@ class StreamSettings:
     engine: Settings = field(default_factory=Settings)
     mode: str = option(
         "register",
-        "register searches every pair, track follows the last pose, calibrate fuses pairs into one extrinsic.",
+        "register searches every pair, track follows the last pose, calibrate fuses one extrinsic.",
         choices=("register", "track", "calibrate"),
     )
     pairing: str = option(

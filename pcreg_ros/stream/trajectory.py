@@ -4,9 +4,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TextIO
 
-import numpy as np
-
-from pcreg_ros.geometry.transforms import quaternion
+from pcreg_ros.geometry.transforms import quaternion, rigid
 from pcreg_ros.io.atomic import atomic_path
 from pcreg_ros.io.messages import NS
 from pcreg_ros.io.plots import Moment, plot_run
@@ -22,7 +20,7 @@ class Trajectory(ExitStack):
         super().__init__()
         self.pairs = self.accepted = 0
         self._plot, self._chained = plot, chained
-        self._T_last = np.eye(4)
+        self._T_last = rigid()
         self._moments: list[Moment] = []
         self._stride = 1
         self._file: TextIO | None = None

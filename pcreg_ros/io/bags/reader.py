@@ -86,7 +86,7 @@ class Bag(ExitStack):
         if file.suffix.lower() == ".zstd":
             file = self._inflate(file)
         try:
-            reader = self.enter_context(
+            reader: Any = self.enter_context(
                 rosbag1.Reader(file) if file.suffix == ".bag" else rosbag2.Reader(file)
             )
         except Exception as error:  # as above

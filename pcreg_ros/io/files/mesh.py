@@ -27,7 +27,7 @@ def _silenced_stderr() -> Iterator[None]:
             os.dup2(original.fileno(), 2)
 
 
-def read(path: Path) -> PointCloud:
+def read(path: Path, samples: int = SAMPLES) -> PointCloud:
     import open3d as o3d
 
     # Open3D reports a broken file only by printing, and returns the part that it read.
@@ -39,4 +39,4 @@ def read(path: Path) -> PointCloud:
         raise ValueError(
             f"truncated or malformed mesh: {complaint[0] if complaint else 'it has no valid triangles'}"
         )
-    return PointCloud.from_xyz(sample_triangles(vertices, triangles, SAMPLES, np.random.default_rng(0)))
+    return PointCloud.from_xyz(sample_triangles(vertices, triangles, samples, np.random.default_rng(0)))

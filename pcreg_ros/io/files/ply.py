@@ -1,6 +1,7 @@
 """PLY files. One with faces is a mesh, and is sampled."""
 
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -20,7 +21,11 @@ KINDS = {
     "double": "f8",
 }
 NAMES = {kind: name for name, kind in KINDS.items()}
-BYTE_ORDERS = {"ascii": "<", "binary_little_endian": "<", "binary_big_endian": ">"}
+BYTE_ORDERS: dict[str, Literal["<", ">"]] = {
+    "ascii": "<",
+    "binary_little_endian": "<",
+    "binary_big_endian": ">",
+}
 
 
 def read(path: Path) -> PointCloud:
@@ -57,8 +62,7 @@ def write(cloud: PointCloud, path: Path) -> None:
     properties = "".join(
         f"property {NAMES[records.dtype[n].str[1:]]} {n}\n" for n in records.dtype.names or ()
     )
+    header = f"ply\nformat binary_little_endian 1.0\nelement vertex {len(records)}\n{properties}end_header\n"
     with path.open("wb") as file:
-        file.write(
-            f"ply\nformat binary_little_endian 1.0\nelement vertex {len(records)}\n{properties}end_header\n".encode()
-        )
+        file.write(header.encode())
         records.tofile(file)

@@ -43,7 +43,7 @@ def read_rows(file: BinaryIO, layout: np.dtype[np.void], count: int, is_text: bo
 
 def scalar_columns(cloud: PointCloud) -> dict[str, NDArray[Any]]:
     """x, y, z and then the other fields, with an array field spread over numbered columns."""
-    columns = {}
+    columns: dict[str, NDArray[Any]] = {}
     for name in dict.fromkeys((*XYZ, *cloud.names)):
         values = cloud.records[name]
         columns |= {name: values} if values.ndim == 1 else {f"{name}_{i}": v for i, v in enumerate(values.T)}

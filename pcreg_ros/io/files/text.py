@@ -15,6 +15,7 @@ from pcreg_ros.registration.limits import check_size
 
 MAX_PREAMBLE_LINES = 200
 NUMBER = re.compile(r"[-+]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
+GROUPED = re.compile(rf"{NUMBER.pattern}|[-+]?\d[\d.,']*", re.IGNORECASE)  # data too, though refused later
 AXIS_NAME = re.compile(
     r"(?:(?:point|pos|position|coord)s?[\s._:-]*)?(x|y|z|easting|northing|elevation|height)"
     r"(?:[\s._-]*(?:coord|coordinate))?[\s_(\[/]*(mm|cm|m|ft)?[)\]]?"
@@ -41,6 +42,7 @@ def read(path: Path) -> PointCloud:
     check_size(len(lines) - table.first_row, "it")
     names, units_m = _column_names(lines, table)
     values = _parse(lines, table, names)
+    _check_count(lines[: table.first_row], len(values))
     if names is None:
         _check_unambiguous(values, table)
         names = [*XYZ, *(f"column_{i}" for i in range(3, table.width))]
@@ -67,7 +69,9 @@ def _find_table(lines: list[str]) -> Table:
         # A comma comes last, since beside any other delimiter it is a decimal comma.
         for delimiter in (";", "\t", "|", None, ","):
             cells = _cells(line, delimiter)
-            numbers = sum(bool(NUMBER.fullmatch(cell)) for cell in cells)
+            numbers = sum(
+                bool((GROUPED if delimiter in (";", "\t") else NUMBER).fullmatch(cell)) for cell in cells
+            )
             prose = delimiter is None and (
                 numbers < len(cells) - 1 or any(cell.endswith(",") for cell in cells)
             )
@@ -97,8 +101,8 @@ def _column_names(lines: list[str], table: Table) -> tuple[list[str] | None, dic
             [c for c in _cells(lines[table.first_row], table.delimiter) if c]
         ) > len(cells):
             raise ValueError(
-                f"ambiguous: its header has {len(cells)} columns and line {table.first_row + 1} has {table.width}; "
-                "if its numbers have decimal commas, separate them with semicolons"
+                f"ambiguous: its header has {len(cells)} columns and line {table.first_row + 1} has "
+                f"{table.width}; if its numbers have decimal commas, separate them with semicolons"
             )
         cells = (cells + [""] * table.width)[: table.width]
         names = [
@@ -151,6 +155,14 @@ def _parse_cell_by_cell(lines: list[str], table: Table, axes: list[int]) -> Floa
             )
         rows.append([float(cell.replace(",", ".")) if NUMBER.fullmatch(cell) else np.nan for cell in cells])
     return np.array(rows)
+
+
+def _check_count(above: list[str], rows: int) -> None:
+    """PTS files and CloudCompare put the number of points just above them."""
+    if above and (declared := above[-1].strip(FILLER)).isdecimal() and int(declared) > rows:
+        raise ValueError(
+            f"truncated: it has {rows:,} of the {int(declared):,} points that line {len(above)} declares"
+        )
 
 
 def _check_unambiguous(values: Floats, table: Table) -> None:

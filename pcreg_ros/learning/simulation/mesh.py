@@ -30,8 +30,8 @@ def sheet(grid: Floats) -> Solid:
 def lathe(radii: ArrayLike, heights: ArrayLike, sides: int) -> Solid:
     """A profile swept around z."""
     angle = (np.arange(sides + 1) + 0.5) * 2 * np.pi / sides
-    x, y = np.outer(radii, np.cos(angle)), np.outer(radii, np.sin(angle))
-    return sheet(np.stack([x, y, np.outer(heights, np.ones(sides + 1))], -1))
+    x, y = np.multiply.outer(radii, np.cos(angle)), np.multiply.outer(radii, np.sin(angle))
+    return sheet(np.stack([x, y, np.multiply.outer(heights, np.ones(sides + 1))], -1))
 
 
 @cache
@@ -65,7 +65,7 @@ def lump(rng: Rng, roughness: float, rings: int = 9) -> Solid:
     return Solid(unit.vertices * np.exp(roughness * bulge)[:, None], unit.triangles)
 
 
-def foliage(rng: Rng, leaves: int, leaf_size: float) -> Solid:
+def foliage(rng: Rng, leaves: int | np.int64, leaf_size: float) -> Solid:
     """Loose triangles filling a ball."""
     centres = rng.normal(size=(leaves, 1, 3))
     centres *= rng.uniform(0.25, 0.5, (leaves, 1, 1)) / np.linalg.norm(centres, axis=2)[..., None]

@@ -1,8 +1,8 @@
 """Seeded families of scan pairs with their true poses."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import combinations, count
+from itertools import combinations
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from pcreg_ros.geometry.arrays import Floats, Points, Transform
 from pcreg_ros.geometry.neighbours import KdTree
 from pcreg_ros.geometry.transforms import apply, from_rpy, invert, rigid
 from pcreg_ros.geometry.voxels import natural_scale, thin, voxelise
+from pcreg_ros.learning.data import KnownPair, Source
 from pcreg_ros.learning.simulation import scenes, sensors
 from pcreg_ros.learning.simulation.mesh import Mesh, Rng
 from pcreg_ros.learning.simulation.things import log_uniform, pick, random_rotation
@@ -25,15 +26,6 @@ class View:
 
     def in_frame(self, T_new_sensor: Transform) -> "View":
         return View(apply(T_new_sensor, self.points), self.T_world_sensor @ invert(T_new_sensor))
-
-
-@dataclass(frozen=True)
-class ScanPair:
-    family: str
-    source: Points
-    target: Points
-    T_target_source: Transform
-    overlap: float
 
 
 def _scan(
@@ -189,10 +181,10 @@ def _overlap(source: Points, target: Points, T_target_source: Transform) -> floa
     scale_m = min(natural_scale(cloud - cloud.mean(0), 768) for cloud in (source, target))
     a, b = (voxelise(cloud, scale_m) for cloud in (apply(T_target_source, source), target))
     a, b = sorted((a, b), key=len)
-    return float((KdTree(b).query(thin(a, 300), 1, 0.8 * scale_m)[0] >= 0).mean())
+    return float((KdTree(b).nearest(thin(a, 300), 0.8 * scale_m) >= 0).mean())
 
 
-def scene_pairs(rng: Rng, family: str | None = None) -> list[ScanPair]:
+def scene_pairs(rng: Rng, family: str | None = None) -> list[KnownPair]:
     """The overlapping pairs among a few views of one new scene, each cloud turned at random."""
     family = family or str(rng.choice(list(FAMILIES), p=[share for _, share in FAMILIES.values()]))
     views = [
@@ -203,17 +195,10 @@ def scene_pairs(rng: Rng, family: str | None = None) -> list[ScanPair]:
     pairs = []
     for target, source in combinations(views, 2):
         T_target_source = invert(target.T_world_sensor) @ source.T_world_sensor
-        overlap = _overlap(source.points, target.points, T_target_source)
-        if overlap >= MIN_OVERLAP:
-            pairs.append(ScanPair(family, source.points, target.points, T_target_source, overlap))
+        if _overlap(source.points, target.points, T_target_source) >= MIN_OVERLAP:
+            pairs.append(KnownPair(family, source.points, target.points, T_target_source))
     return pairs
 
 
-def independent_pairs(seed: int, split: str, family: str | None = None) -> Iterator[ScanPair]:
-    """An endless series with one pair a scene. Different splits share no scene."""
-    for scene in count():
-        yield from scene_pairs(scene_rng(seed, split, scene), family)[:1]
-
-
-def scene_rng(seed: int, split: str, scene: int) -> Rng:
-    return np.random.default_rng([seed, scene, *split.encode()])
+def simulated(family: str | None = None) -> Source:
+    return Source("pcreg's simulated scans", lambda rng, _: scene_pairs(rng, family))

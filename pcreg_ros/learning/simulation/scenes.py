@@ -84,7 +84,9 @@ def room(rng: Rng, size_m: float) -> Room:
         length, reach = (width, depth / 2) if wall % 2 == 0 else (depth, width / 2)
         T_wall = stand(0, 0, 0, wall * np.pi / 2) @ stand(0, -reach)
         for _ in range(int(length * rng.uniform(0.15, 0.45 if hall else 0.8))):
-            T = T_wall @ stand(rng.uniform(-0.5, 0.5) * length, 0.4, 0, pick(rng, 0, 0, rng.normal(0, 0.3)))
+            T: Transform = T_wall @ stand(
+                rng.uniform(-0.5, 0.5) * length, 0.4, 0, pick(rng, 0, 0, rng.normal(0, 0.3))
+            )
             common = (things.cabinet, things.table, things.sofa, things.shelves, things.chair)
             rare = (things.curtain, things.pot_plant, things.cabinet, things.stairs)
             pick(rng, *common, things.cabinet, pick(rng, *rare), pick(rng, *rare))(mesh, rng, T)
@@ -111,7 +113,9 @@ def table_top(rng: Rng) -> Mesh:
     """Things about 0.15 m across, on a table at z = 0."""
     mesh = Mesh()
     mesh.add(BOX, stand(0, 0), (*rng.uniform(0.6, 1.8, 2), 0.04), (0, 0, -0.04))
-    mesh.add(BOX, stand(*rng.uniform(-0.5, 0.5, 2), -0.75), (*rng.uniform(2.8, 5, 2), 2.5))
+    mesh.add(
+        BOX, stand(rng.uniform(-0.5, 0.5), rng.uniform(-0.5, 0.5), -0.75), (*rng.uniform(2.8, 5, 2), 2.5)
+    )
     things.clutter(mesh, rng, stand(0, 0), (0.25, 0.25), rng.integers(1, 4), 0.15)
     things.clutter(mesh, rng, stand(0, 0), (1.0, 1.0), rng.integers(12), 0.14)
     return mesh

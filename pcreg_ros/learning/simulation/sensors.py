@@ -27,7 +27,7 @@ class Sensor:
         self, rng: Rng, meshes: Sequence[Mesh], T_world_sensor: Transform, travel_m: ArrayLike = (0, 0, 0)
     ) -> Points:
         """Returns in the sensor's frame, smeared if it moves by `travel_m` during the sweep."""
-        origins = T_world_sensor[:3, 3] + np.outer(np.linspace(-0.5, 0.5, len(self.rays)), travel_m)
+        origins = T_world_sensor[:3, 3] + np.multiply.outer(np.linspace(-0.5, 0.5, len(self.rays)), travel_m)
         directions = self.rays @ T_world_sensor[:3, :3].T.astype(np.float32)
         range_m, cosine = meshes[0].cast(origins, directions)
         for mesh in meshes[1:]:

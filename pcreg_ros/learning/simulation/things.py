@@ -40,7 +40,9 @@ def random_rotation(rng: Rng) -> Transform:
     return rigid(Rotation.from_quat(rng.normal(size=4)).as_matrix())
 
 
-def clutter(mesh: Mesh, rng: Rng, T: Transform, area: Sequence[float], count: int, size: float) -> None:
+def clutter(
+    mesh: Mesh, rng: Rng, T: Transform, area: Sequence[float], count: int | np.int64, size: float
+) -> None:
     """Scatter small things over a rectangle."""
     for _ in range(count):
         x, y = rng.uniform(-0.5, 0.5, 2) * area

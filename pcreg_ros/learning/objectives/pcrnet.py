@@ -1,0 +1,104 @@
+"""PCRNet's pose regression, its pre-training by classification, and its domain adversary."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pcreg_ros.learning.data import KnownPair, Rng
+from pcreg_ros.learning.objectives.base import Objective, UnitExample, motion_errors
+from pcreg_ros.learning.validation import Score
+from pcreg_ros.models.layers import perceptron
+from pcreg_ros.models.pcrnet import PCRNet
+from pcreg_ros.models.unit_sphere import Motion
+from pcreg_ros.options import option
+
+CATEGORIES = 40
+SCAN_NOISE = 0.02  # in the unit sphere
+SCAN_STRAYS = 0.02
+
+
+@dataclass(frozen=True)
+class PCRNetLoss:
+    task: str = option("register", "classify pre-trains the encoder.", choices=("register", "classify"))
+    training_passes: int = option(3, "Passes in each training step.", low=1, high=20)
+    translation_weight: float = option(1.0, "Of the translation loss, beside the rotation's 1.")
+    adversary_weight: float = option(
+        0.0, "Above 0, PCRNet-Adv: codes of clean and scan-like clouds are made alike."
+    )
+
+
+def like_a_scan(points: Tensor) -> Tensor:
+    """(clouds, points, 3) with a scanner's noise and stray returns."""
+    noise = torch.where(torch.rand_like(points[..., :1]) < SCAN_STRAYS, 5 * SCAN_NOISE, SCAN_NOISE)
+    return points + noise * torch.randn_like(points)
+
+
+class PCRNetObjective(Objective):
+    settings_type = PCRNetLoss
+    model: PCRNet
+
+    def __init__(self, model: PCRNet, settings: PCRNetLoss) -> None:
+        super().__init__(model)
+        self.settings = settings
+        outputs = CATEGORIES if settings.task == "classify" else 1
+        if settings.task == "classify" or settings.adversary_weight:
+            self.critic = nn.Sequential(
+                perceptron(model.architecture.code, 256, normalise=False), nn.Linear(256, outputs)
+            )
+
+    def example(self, rng: Rng, known: KnownPair) -> UnitExample:
+        return UnitExample.of(known, self.model.architecture.points)
+
+    def forward(self, examples: Sequence[UnitExample]) -> Tensor:
+        source, target = self.tensor([example.points for example in examples]).unbind(1)
+        if self.settings.task == "classify":
+            return functional.cross_entropy(
+                self._classify(target), self.tensor([np.int64(e.category) for e in examples])
+            )
+        truth = Motion.of(self.tensor([example.T_target_source for example in examples]))
+        with self.autocast():
+            _, steps = self.model.cycle(
+                source, target, min(self.settings.training_passes, self.model.architecture.passes)
+            )
+        losses = []
+        for before, step in steps:
+            turn, shift = motion_errors(step.motion, truth.after(before.inverse()))
+            # For small errors turn / 8 is the squared distance between the quaternions, whatever their signs.
+            # The root keeps the later passes, whose errors are small, from being drowned by the first.
+            losses.append((turn / 8 + self.settings.translation_weight * shift).sqrt())
+        loss = torch.stack(losses).mean()
+        if self.settings.adversary_weight:
+            loss = loss + self._domain_loss(steps[0][1].features[1], target)
+        return loss
+
+    def _classify(self, points: Tensor) -> Tensor:
+        with self.autocast():
+            logits: Tensor = self.critic(self.model.encode(points)).float()
+        return logits
+
+    def _domain_loss(self, clean_codes: Tensor, clean: Tensor) -> Tensor:
+        """The critic learns to tell the domains apart, and the encoder gets its gradient reversed.
+
+        The scan-like clouds come with no pose.
+        """
+        with self.autocast():
+            codes = torch.cat([clean_codes, self.model.encode(like_a_scan(clean))]).float()
+        reversed_codes = codes.detach() - self.settings.adversary_weight * (codes - codes.detach())
+        is_scan = (torch.arange(len(codes), device=codes.device) >= len(clean)).float()
+        return functional.binary_cross_entropy_with_logits(self.critic(reversed_codes)[:, 0], is_scan)
+
+    @torch.no_grad()
+    def validate(self, held_out: Sequence[KnownPair]) -> Score:
+        if self.settings.task == "register":
+            return super().validate(held_out)
+        targets = self.tensor(
+            [UnitExample.of(known, self.model.architecture.points).points[1] for known in held_out]
+        )
+        guesses = (
+            torch.cat([self._classify(part).argmax(-1) for part in torch.split(targets, 32)]).cpu().numpy()
+        )
+        return Score(float((guesses == [known.category for known in held_out]).mean()), 0.0)

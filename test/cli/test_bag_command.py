@@ -1,0 +1,165 @@
+import json
+
+import numpy as np
+import pytest
+import yaml
+from bag_forms import cut_off, write_bag
+from support import (
+    POSE_A,
+    POSE_B,
+    assert_bad_input,
+    assert_pose,
+    cloud_message,
+    needs_open3d,
+    ns,
+    pcreg,
+    tf_message,
+)
+
+from pcreg_ros.geometry.transforms import apply, from_quaternion, rigid
+from pcreg_ros.io.bags.reader import Bag
+from pcreg_ros.io.messages import read_cloud, read_edge
+
+TOPICS = ("--source", "/source", "--target", "/target")
+
+
+@pytest.fixture(scope="module")
+def simulated(tmp_path_factory):
+    """Ten pairs of a rig that drives at 5 m/s."""
+    needs_open3d()
+    path = tmp_path_factory.mktemp("simulated") / "bag"
+    truth = json.loads(pcreg("simulate", path, "--seconds", 1, "--speed", 5, "--json").stdout)
+    return path, np.array(truth["T_target_source"])
+
+
+def lines(run):
+    return [json.loads(line) for line in run.stdout.splitlines()]
+
+
+def entries(pair, count, late_s=0.0):
+    return [
+        entry
+        for t in 10 + np.arange(count) / 10
+        for entry in (
+            ("/target", t, cloud_message(pair.target, "top", t)),
+            ("/source", t + late_s, cloud_message(pair.source, "side", t + late_s)),
+        )
+    ]
+
+
+def test_every_pair_is_reported_and_every_output_is_written(simulated, tmp_path):
+    bag, T_true = simulated
+    outputs = (
+        "--trajectory",
+        tmp_path / "poses.tum",
+        "--plot",
+        tmp_path / "run.png",
+        "--output",
+        tmp_path / "out",
+    )
+    run = pcreg("bag", bag, *TOPICS, "--json", *outputs)
+    results, tum = lines(run), np.loadtxt(tmp_path / "poses.tum")
+    assert (run.returncode, len(results)) == (0, 10)
+    assert np.allclose(tum[:, 0], [result["stamp"] for result in results], rtol=0, atol=1e-6)
+    assert_pose(from_quaternion(tum[-1, 4:], tum[-1, 1:4]), T_true)
+    assert (tmp_path / "run.png").read_bytes().startswith(b"\x89PNG")
+    with Bag(tmp_path / "out") as written:
+        assert [written.count(topic) for topic in ("/source", "/target", "/tf", "/pcreg/registered")] == [
+            10
+        ] * 4
+        tf, source, registered = (
+            next(written.records([t])).message() for t in ("/tf", "/source", "/pcreg/registered")
+        )
+        T = read_edge(tf.transforms[0], False).T_parent_child
+        assert np.allclose(T, results[0]["T_target_source"])
+        assert np.allclose(read_cloud(registered).xyz, apply(T, read_cloud(source).xyz), atol=1e-4)
+
+
+def test_one_topic_gives_odometry(simulated, tmp_path):
+    run = pcreg(
+        "bag", simulated[0], "--source", "target", "--mode", "track", "--trajectory", tmp_path / "poses.tum"
+    )
+    last = np.loadtxt(tmp_path / "poses.tum")[-1]
+    assert len(run.stdout.splitlines()) == 9
+    assert_pose(from_quaternion(last[4:], last[1:4]), rigid(None, (4.5, 0, 0)), 0.3, 0.1)
+
+
+def test_no_topics_lists_the_clouds(simulated):
+    assert [
+        (t["topic"], t["count"], t["rate_hz"], t["frame"])
+        for t in lines(pcreg("bag", simulated[0], "--json"))
+    ] == [
+        ("/source", 10, 10, "source_sensor"),
+        ("/target", 10, 10, "target_sensor"),
+    ]
+
+
+def test_a_still_recording_gives_an_extrinsic_for_its_urdf_and_a_moving_one_does_not(
+    simulated, street, tmp_path
+):
+    urdf = [
+        ("/tf_static", 10, tf_message(*edge))
+        for edge in (("base", "top", POSE_A), ("base", "housing", POSE_A), ("housing", "side", POSE_B))
+    ]
+    options = (*TOPICS, "--mode", "calibrate", "--calibration-file", tmp_path / "rig.yaml")
+    moving = pcreg("bag", simulated[0], *options)
+    assert (moving.returncode, (tmp_path / "rig.yaml").exists()) == (1, False)
+    assert "stand still" in moving.stderr
+    run = pcreg(
+        "bag",
+        write_bag(tmp_path / "bag", urdf + entries(street, 7), "ros1"),
+        *options,
+        "--output",
+        tmp_path / "out",
+    )
+    joint = yaml.safe_load((tmp_path / "rig.yaml").read_text())["urdf_joint"]
+    assert joint["xml"] in run.stdout
+    assert (joint["parent"], joint["child"]) == ("base", "housing")
+    assert_pose(
+        from_quaternion(joint["quaternion_xyzw"], joint["translation_m"]) @ POSE_B,
+        POSE_A @ street.T_target_source,
+    )
+
+
+def test_the_last_pair_is_flushed(street, tmp_path):
+    run = pcreg(
+        "bag", write_bag(tmp_path / "bag", entries(street, 1, late_s=0.08), "humble"), *TOPICS, "--json"
+    )
+    assert [result["stamp_ns"] for result in lines(run)] == [ns(10.08)]
+
+
+def test_a_cut_off_bag_gives_its_pairs_and_then_the_error(street, tmp_path):
+    cut_off(write_bag(tmp_path / "bag", entries(street, 8)), 0.7)
+    run = pcreg("bag", tmp_path / "bag", *TOPICS, "--json", "--trajectory", tmp_path / "poses.tum")
+    assert run.returncode == 2
+    assert 3 <= len(lines(run)) == len(np.loadtxt(tmp_path / "poses.tum")) < 8
+    assert "bag.mcap is truncated" in run.stderr.splitlines()[-1]
+
+
+def test_stamps_that_never_match_exit_1_with_the_remedy(street, tmp_path):
+    run = pcreg("bag", write_bag(tmp_path / "bag", entries(street, 1, late_s=0.5)), *TOPICS)
+    assert run.returncode == 1
+    assert "max_pair_gap_s" in run.stderr
+
+
+def test_bad_input_exits_2_with_one_line(simulated, tmp_path):
+    bag = simulated[0]
+    assert_bad_input(pcreg("bag", bag, "--source", "/points"), "no topic /points", "/source, /target")
+    assert_bad_input(pcreg("bag", tmp_path / "nowhere"), "nowhere", "no such file")
+    assert_bad_input(pcreg("bag", bag, *TOPICS, "--output", bag), "never overwritten")
+    assert_bad_input(pcreg("bag", bag, *TOPICS, "--trajectory", bag / "bag.mcap"), "never overwritten")
+    assert_bad_input(pcreg("simulate", bag), "never overwritten")
+
+
+def test_a_livox_custom_message_is_explained(tmp_path):
+    from rosbags.rosbag2 import Writer
+
+    with Writer(tmp_path / "bag", version=8) as writer:
+        topic = writer.add_connection(
+            "/livox/lidar",
+            "livox_ros_driver2/msg/CustomMsg",
+            msgdef="uint64 timebase",
+            rihs01="RIHS01_" + "0" * 64,
+        )
+        writer.write(topic, 1, bytes(12))
+    assert_bad_input(pcreg("bag", tmp_path / "bag", "--source", "/livox/lidar"), "CustomMsg", "xfer_format")

@@ -1,0 +1,231 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from support import POSE_A, assert_bad_input, assert_pose, data_folder, pcreg, rig
+
+from pcreg_ros import register
+from pcreg_ros.learning import modelnet
+from pcreg_ros.learning.data import Source
+from pcreg_ros.learning.objectives.paper import cycle_loss
+from pcreg_ros.learning.recipe import Recipe
+from pcreg_ros.learning.training import Machine, train
+from pcreg_ros.models import weights
+from pcreg_ros.models.unit_sphere import Motion
+
+NARROW = ("width=32", "points=64", "keypoints=40", "neighbours=6")
+SMALL = ("code=64", "head=64", "points=64")
+TINY = Recipe(steps=2, seed=0, batch=2, learning_rate=1e-3, validation_pairs=2)
+
+
+def losses_of(folder, recipe, every, source=None):
+    lines = []
+    train(folder, recipe, Machine("cpu", 1, every, lines.append), source)
+    return [float(line.split("loss ")[1].split(",")[0]) for line in lines if "loss" in line]
+
+
+def few_pairs(shapes, count, protocol):
+    points = modelnet.load(shapes, "train").points
+    pairs = [
+        modelnet.make_pair(np.random.default_rng(i), points[i], protocol, False, i) for i in range(count)
+    ]
+    return Source("a few pairs", lambda *_: pairs)
+
+
+def test_the_default_model_learns_from_the_simulator_and_resumes(tmp_path, shapes):
+    class KilledError(Exception):
+        pass
+
+    def kill(_):
+        raise KilledError
+
+    recipe = replace(TINY, steps=24)
+    with pytest.raises(KilledError):
+        train(tmp_path, recipe, Machine("cpu", 1, 8, kill))
+    _, first_runs = weights.load(str(tmp_path / "prnet.safetensors"))
+    run = pcreg(
+        *(tmp_path if word == "OUT" else word for word in recipe.command.split()[1:]), "--checkpoint-every", 8
+    )
+    assert "resuming at step 8\nstep 16" in run.stderr
+    assert weights.load(run.stdout.strip())[1][0].validation_precision > first_runs[0].validation_precision
+    assert_bad_input(pcreg("train", tmp_path, "--steps", 5), "holds another run", recipe.command)
+
+
+@pytest.mark.parametrize(
+    ("model", "settings"),
+    [
+        ("prnet", ("pose_weight=1", "temperature=0", "keypoint_choice=norm")),
+        ("prnet-paper", (*NARROW, "passes=1", "matching=soft", "keypoints=64", "temperature=1")),
+        ("prnet-paper", (*NARROW, "keypoint_choice=random", "discount=0.5", "match_weight=1")),
+        ("prnet-paper", (*NARROW, "keypoint_choice=centre")),
+        ("pcrnet", (*SMALL, "passes=1", "translation_weight=0.5")),
+        ("pcrnet", (*SMALL, "adversary_weight=0.1")),
+    ],
+)
+def test_each_variant_trains_all_its_weights_and_registers_deterministically(
+    tmp_path, shapes, model, settings
+):
+    recipe = replace(TINY, model=model, data=shapes, set=settings)
+    torch.manual_seed(0)
+    before = dict(recipe.objective()[0].model.named_parameters())
+    assert np.isfinite(losses_of(tmp_path, recipe, 2)).all()
+    path = str(tmp_path / f"{model}.safetensors")
+    assert not [
+        name
+        for name, after in weights.load(path)[0].named_parameters()
+        if after.ndim == 2 and torch.equal(after, before[name])
+    ]
+    pair = few_pairs(shapes, 1, "paper").draw()[0]
+    assert np.array_equal(
+        *(register(pair.source, pair.target, model=path, polish=False).T_target_source for _ in range(2))
+    )
+
+
+def test_the_full_width_paper_model_overfits_a_few_pairs(tmp_path, shapes):
+    recipe = replace(
+        TINY, model="prnet-paper", steps=30, learning_rate=1e-3, set=("points=96", "keypoints=64")
+    )
+    assert sum(p.numel() for p in weights.build("prnet-paper", {}).parameters()) == pytest.approx(
+        5.7e6, rel=0.03
+    )
+    losses = losses_of(tmp_path, recipe, 5, few_pairs(shapes, 2, "whole"))
+    assert min(losses[-2:]) < losses[0] / 3
+
+
+def test_pcrnet_is_pretrained_by_classification_and_then_learns_poses(tmp_path, shapes):
+    recipe = replace(
+        TINY, model="pcrnet", steps=120, batch=4, learning_rate=3e-3, set=(*SMALL, "task=classify")
+    )
+    source = few_pairs(shapes, 4, "whole")
+    first = losses_of(tmp_path / "a", recipe, 40, source)
+    second = losses_of(
+        tmp_path / "b", replace(recipe, init=str(tmp_path / "a/pcrnet.safetensors"), set=()), 40, source
+    )
+    assert first[-1] < first[0] / 2
+    assert second[-1] < second[0] / 2
+    assert len(weights.load(str(tmp_path / "b/pcrnet.safetensors"))[1]) == 2
+
+
+def test_the_cycle_loss_is_a_true_composition():
+    motion = Motion.of(torch.tensor(POSE_A, dtype=torch.float32)[None])
+    assert cycle_loss(motion, motion.inverse()) < 1e-10
+    assert cycle_loss(motion, Motion(motion.rotation.mT, -motion.translation)) > 1
+
+
+def test_two_ranks_train_one_model_on_different_pairs(tmp_path, shapes):
+    options = [
+        "--model",
+        "pcrnet",
+        "--data",
+        shapes,
+        "--steps",
+        3,
+        "--validation-pairs",
+        2,
+        *(w for s in SMALL for w in ("--set", s)),
+    ]
+    torchrun = [
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node",
+        2,
+        "--master-addr",
+        "127.0.0.1",
+        "-m",
+        "pcreg_ros.cli",
+    ]
+    run = subprocess.run(
+        list(map(str, [sys.executable, *torchrun, "train", tmp_path / "two", *options])),
+        capture_output=True,
+        text=True,
+        check=False,
+        timeout=180,
+    )
+    assert run.returncode == 0, run.stderr
+    assert pcreg("train", tmp_path / "one", *options).returncode == 0
+    (two, runs), (one, _) = (
+        weights.load(str(tmp_path / name / "pcrnet.safetensors")) for name in ("two", "one")
+    )
+    assert runs[0].hardware.startswith("2 x")
+    assert not torch.equal(two.like, one.like)
+
+
+def test_a_misspelt_training_setting_is_suggested(tmp_path):
+    assert_bad_input(pcreg("train", tmp_path, "--set", "widht=64"), "did you mean 'width'")
+
+
+@pytest.mark.parametrize(
+    ("model", "protocol", "median_deg"),
+    [("prnet", "paper", 0.3), ("prnet-paper", "paper", 4), ("pcrnet", "whole", 4)],
+)
+def test_shipped_models_align_modelnet_shapes_without_the_polish(model, protocol, median_deg):
+    from pcreg_ros.geometry.transforms import pose_error
+
+    points = modelnet.load(data_folder() / "modelnet40", "test").points[::165]
+    pairs = [
+        modelnet.make_pair(np.random.default_rng(i), shape, protocol, False) for i, shape in enumerate(points)
+    ]
+    errors = [
+        pose_error(register(p.source, p.target, model=model, polish=False).T_target_source, p.T_target_source)
+        for p in pairs
+    ]
+    assert (np.median(errors, 0) < (median_deg, 0.04)).all()
+
+
+def test_evaluate_reports_each_method_and_condition(shapes):
+    pytest.importorskip("sklearn")
+    *rows, transfer = map(
+        json.loads, pcreg("evaluate", shapes, "--protocol", "paper", "--json").stdout.splitlines()
+    )
+    table = {(row["method"], row["condition"]): row for row in rows}
+    assert len(table) == 4 * 3
+    assert table["prnet", "unseen categories"]["pairs"] == 2
+    assert (
+        table["prnet", "unseen shapes"]["rotation"]["mae"]
+        < 0.5
+        < table["icp", "unseen shapes"]["rotation"]["mae"]
+    )
+    assert table["prnet + polish", "unseen shapes"]["translation"]["r2"] > 0.99
+    assert 0 <= transfer["svm_accuracy"] <= 1
+
+
+def test_finetune_writes_weights_only_when_they_are_better(tmp_path):
+    rng = np.random.default_rng(0)
+    for number in range(3):
+        np.save(tmp_path / f"{number}.npy", rig().moved((5 * number, 0, 0)).scan_source(rng))
+    torch.manual_seed(0)
+    (tmp_path / "untrained").write_bytes(weights.to_bytes(weights.build("prnet", {}), []))
+    options = ("finetune", tmp_path, "--validation-pairs", 6, "--output", tmp_path / "mine.safetensors")
+    assert pcreg(*options, "--steps", 1, "--learning-rate", 0).returncode == 1
+    assert not list(tmp_path.glob("mine*"))
+    assert (
+        pcreg(*options, "--steps", 15, "--learning-rate", 0.003, "--model", tmp_path / "untrained").returncode
+        == 0
+    )
+    assert "2 of the user's own clouds" in (tmp_path / "mine.md").read_text()
+    tuned = register(rig().scan_target(rng), rig().scan_target(rng), model=tmp_path / "mine.safetensors")
+    assert_pose(tuned.T_target_source, np.eye(4))
+    assert_bad_input(pcreg(*options), "mine.safetensors", "exists")
+
+
+@pytest.mark.parametrize("precision", [[], ["--fp16"]])
+@pytest.mark.parametrize("model", ["prnet", "pcrnet"])
+def test_onnx_agrees_with_torch_on_a_scan(tmp_path, street, model, precision):
+    onnxruntime = pytest.importorskip("onnxruntime")
+    from pcreg_ros.learning.export import network_inputs, wrap
+
+    run = pcreg("export", tmp_path / "model.onnx", "--model", model, *precision)
+    assert run.returncode == 0, run.stderr
+    network = weights.load(model)[0]
+    inputs = network_inputs(network, street.prepared())
+    given = {
+        name: (value.half() if precision and value.is_floating_point() else value).numpy()
+        for name, value in inputs.items()
+    }
+    found = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, given)
+    for theirs, ours in zip(found, wrap(network)[0](*inputs.values()), strict=True):
+        assert np.abs(theirs - ours.detach().numpy()).max() < (0.1 if precision else 1e-3)

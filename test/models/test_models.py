@@ -1,0 +1,112 @@
+import pickle
+
+import numpy as np
+import pytest
+import torch
+from safetensors import safe_open
+from safetensors.torch import save_file
+from support import POSE_A
+
+from pcreg_ros import Registrar, Settings, register
+from pcreg_ros.geometry.surface import Surface
+from pcreg_ros.geometry.transforms import apply
+from pcreg_ros.models import weights
+from pcreg_ros.models.graph import Graph, Sample
+from pcreg_ros.models.network import Batch
+from pcreg_ros.models.sharp_matching import SharpMatcher
+from pcreg_ros.registration.cloud import example_cloud
+
+
+def test_descriptors_ignore_a_rigid_motion():
+    model, _ = weights.load("prnet")
+
+    def describe(points):
+        sample = Sample.of(Surface(points.astype(np.float32), 0.1), 0.3)
+        return model(Batch.of(Graph.pair(sample, sample, 0.3), model.like))[0][0].detach()
+
+    points = example_cloud(0)[:900]
+    assert (describe(points) * describe(apply(POSE_A, points))).sum(-1).quantile(0.02) > 0.999
+
+
+def test_shipped_weights_are_small_and_have_cards():
+    files = {name: weights.locate(name) for name in weights.KINDS}
+    assert files["prnet"].stat().st_size < 5e6
+    assert sum(file.stat().st_size for file in files.values()) < 15e6
+    for name, file in files.items():
+        model, runs = weights.load(name)
+        card = file.with_suffix(".md").read_text()
+        assert model.name == name
+        assert all(run.command in card and run.data in card for run in runs)
+        assert all(("simulated" if name == "prnet" else "research only") in run.data for run in runs)
+
+
+def test_a_weights_file_gives_the_same_pose_as_its_name(street):
+    by_path = register(street.source, street.target, model=weights.locate("prnet"))
+    assert np.array_equal(by_path.T_target_source, register(street.source, street.target).T_target_source)
+
+
+def test_a_pickle_is_refused_without_being_run(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return (tmp_path / "ran").mkdir, ()
+
+    (tmp_path / "model.pt").write_bytes(pickle.dumps(Trap()))
+    with pytest.raises(ValueError, match=r"model\.pt is not a pcreg weights file"):
+        weights.load(str(tmp_path / "model.pt"))
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"format_version": "99"}, "format 99"),
+        ({"model": "other"}, "one of prnet"),
+        ({"architecture": '{"width": 64}'}, "state_dict"),
+    ],
+)
+def test_foreign_weights_are_refused_with_the_cause(tmp_path, change, words):
+    with safe_open(weights.locate("prnet"), "pt") as file:
+        save_file(weights.load("prnet")[0].state_dict(), tmp_path / "w", file.metadata() | change)
+    with pytest.raises(ValueError, match=words):
+        weights.load(str(tmp_path / "w"))
+
+
+def test_registering_leaves_the_callers_torch_threads_alone(street):
+    before = torch.get_num_threads()
+    register(street.source, street.target)
+    assert torch.get_num_threads() == before
+
+
+def test_gumbel_matching_is_hard_and_random_in_training_and_fixed_at_inference():
+    torch.manual_seed(0)
+    matcher, (source, target) = SharpMatcher(8, "gumbel", 1.0), torch.rand(2, 1, 30, 3)
+    logits = torch.randn(1, 30, 30, requires_grad=True)
+    (motion, first), (_, second) = (matcher(source, target, logits, 1.0) for _ in range(2))
+    motion.translation.sum().backward()
+    assert (first[0, :, None] == target[0]).all(-1).any(-1).all()
+    assert not torch.equal(first, second)
+    assert logits.grad.abs().sum() > 0
+    assert torch.equal(matcher.eval()(source, target, logits, 1.0)[1][0], target[0, logits[0].argmax(-1)])
+
+
+def test_pcrnet_gives_unit_quaternions_with_w_not_negative():
+    torch.manual_seed(0)
+    model = weights.build("pcrnet", {"code": 32, "head": 32})
+    torch.nn.init.normal_(model.head[-1].weight)
+    wxyz, _ = model.regress(*torch.randn(2, 100, 32))
+    assert torch.allclose(wxyz.norm(dim=1), torch.ones(100))
+    assert (wxyz[:, 0] >= 0).all()
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
+def test_cuda_without_a_gpu_is_a_clear_error():
+    with pytest.raises(ValueError, match="finds no GPU"):
+        Registrar(Settings(device="cuda"))
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+@pytest.mark.parametrize("model", list(weights.KINDS))
+def test_cuda_agrees_with_the_cpu(model):
+    source, target = example_cloud(0), example_cloud(1)
+    on_gpu, on_cpu = (register(source, target, model=model, device=device) for device in ("cuda", "cpu"))
+    assert np.allclose(on_gpu.T_target_source, on_cpu.T_target_source, atol=0.02)

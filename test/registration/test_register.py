@@ -1,0 +1,221 @@
+import json
+import multiprocessing
+import subprocess
+import sys
+from itertools import islice
+
+import numpy as np
+import pytest
+from support import POSE_A, UTM, assert_pose, needs_open3d, real_cases
+
+from pcreg_ros import Settings, register
+from pcreg_ros.geometry.transforms import apply, from_rpy, invert, perturb, pose_error, rigid
+
+
+@pytest.mark.parametrize("method", ["gicp", "point_to_plane"])
+@pytest.mark.parametrize("scene", ["street", "room"])
+def test_two_sensors_are_aligned_with_no_settings(request, scene, method):
+    pair = request.getfixturevalue(scene)
+    result = register(pair.source, pair.target, polish_method=method)
+    assert result.accepted
+    assert result.method == "network"
+    assert_pose(result.T_target_source, pair.T_target_source)
+    assert 0.3 < result.fitness <= result.overlap <= 1
+    assert 0 < result.rmse < 0.3
+    assert np.linalg.eigvalsh(result.covariance).min() > 0
+    assert json.loads(json.dumps(result.to_json(), allow_nan=False))["accepted"] is True
+
+
+@pytest.mark.parametrize(
+    "dataset", ["kitti00", "opencalib_multilidar", "sevenscenes_kitchen", "3dmatch_hotel2", "stanford_bunny"]
+)
+def test_real_scans_are_solved(dataset):
+    cases = real_cases(dataset)[:7]
+    assert sum(case.error(register(case.source, case.target).T_target_source) <= 1 for case in cases) >= 6
+
+
+def test_the_network_alone_is_close_and_the_polish_is_closer(street):
+    rough, fine = (register(street.source, street.target, polish=on).T_target_source for on in (False, True))
+    assert_pose(rough, street.T_target_source, 2, 0.5)
+    assert pose_error(fine, street.T_target_source)[1] < pose_error(rough, street.T_target_source)[1]
+
+
+def test_a_polish_that_fits_worse_is_not_kept():
+    """With twin points the guess is exact, and ICP between two differently cropped views is not."""
+    points = np.random.default_rng(0).normal(size=(1000, 3))
+    points *= (
+        (1 + 0.3 * np.sin(3 * points[:, :1])) / np.linalg.norm(points, axis=1, keepdims=True) * (1, 0.7, 0.5)
+    )
+    source, target = points[points[:, 0] < 0.6], apply(POSE_A, points[points[:, 1] < 0.4])
+    assert_pose(register(source, target, guess=POSE_A).T_target_source, POSE_A, 0.01, 1e-4)
+
+
+def test_a_good_guess_spares_the_network_and_a_bad_one_does_no_harm(street):
+    near = perturb(street.T_target_source, np.array([0.4, -0.3, 0.1, 0.01, 0.01, 0.03]))
+    good, bad = (register(street.source, street.target, guess=T) for T in (near, invert(near)))
+    assert (good.method, good.timings["network"], bad.method) == ("guess", 0, "network")
+    assert_pose(good.T_target_source, street.T_target_source)
+    assert_pose(bad.T_target_source, street.T_target_source)
+
+
+def test_candidates_compete_with_the_network(street):
+    """PCRNet cannot find this pose, so only the right candidate can win."""
+    result = register(
+        street.source, street.target, model="pcrnet", candidates=[np.eye(4), street.T_target_source]
+    )
+    assert result.method == "candidate"
+    assert result.timings["network"] > 0
+    assert_pose(result.T_target_source, street.T_target_source)
+
+
+def test_a_wrong_prior_does_not_crop_the_answer_away(street):
+    near = street.source[np.linalg.norm(street.source, axis=1) < 16]
+    assert_pose(
+        register(near, street.target, candidates=[rigid(None, (0, 70, 0))]).T_target_source,
+        street.T_target_source,
+        0.5,
+        0.1,
+    )
+
+
+def spoil(points, kind):
+    rng = np.random.default_rng(0)
+    extra = {
+        "zeros": np.zeros((len(points) * 7 // 3, 3)),
+        "offset zeros": np.full((len(points) * 7 // 3, 3), 0.3),
+        "not finite": rng.choice([np.nan, np.inf, -np.inf], (len(points), 3)),
+        "wild": rng.choice([1e38, -1e38, 1e20, 3e9, 1e5], (20, 3)),
+    }[kind]
+    return np.insert(points, rng.integers(0, len(points), len(extra)), extra, axis=0)
+
+
+@pytest.mark.parametrize("kind", ["zeros", "offset zeros", "not finite", "wild"])
+def test_invalid_points_change_nothing(street, kind):
+    clean, result = (
+        register(street.source, street.target),
+        register(spoil(street.source, kind), spoil(street.target, kind)),
+    )
+    assert result.accepted
+    assert_pose(result.T_target_source, street.T_target_source)
+    if kind in ("zeros", "not finite"):
+        assert np.array_equal(result.T_target_source, clean.T_target_source)
+        assert result.fitness == clean.fitness
+
+
+@pytest.mark.parametrize("source_offset", [UTM, np.zeros(3)])
+def test_map_coordinates_lose_no_accuracy(street, source_offset):
+    result = register(street.source + source_offset, street.target + UTM)
+    assert result.accepted
+    assert_pose(
+        rigid(None, -UTM) @ result.T_target_source @ rigid(None, source_offset), street.T_target_source
+    )
+
+
+def test_very_unequal_densities_are_aligned(street):
+    sparse = street.source[np.random.default_rng(0).choice(len(street.source), 1500, replace=False)]
+    assert_pose(register(sparse, street.target).T_target_source, street.T_target_source, 1, 0.2)
+
+
+def test_millimetres_work_on_both_sides_or_when_declared(street):
+    both = register(street.source * 1000, street.target * 1000).T_target_source
+    assert_pose(rigid(both[:3, :3], both[:3, 3] / 1000), street.T_target_source)
+    assert_pose(
+        register(street.source * 1000, street.target, source_unit_m=0.001).T_target_source,
+        street.T_target_source,
+    )
+
+
+@pytest.mark.parametrize("T", [np.eye(4), from_rpy((0, 0, np.pi))])
+def test_a_cloud_against_its_own_copy_gives_finite_results(street, T):
+    result = register(street.source, apply(T, street.source))
+    assert_pose(result.T_target_source, T, 0.05, 0.01)
+    assert np.linalg.eigvalsh(result.covariance).min() > 0
+
+
+@pytest.mark.parametrize(
+    "crop",
+    [
+        {"source_min_range_m": 500},
+        {"target_max_range_m": 0.5},
+        {"source_box_m": [0, 0, 90, 1, 1, 91]},
+        {"target_box_m": (0, 0, 90, 1, 1, 91)},
+    ],
+)
+def test_crops_apply_to_their_own_cloud(street, crop):
+    side = next(iter(crop)).partition("_")[0]
+    assert f"the {side} has 0 valid" in register(street.source, street.target, **crop).reason
+
+
+def test_a_crop_removes_the_robots_body(street):
+    body = np.random.default_rng(0).uniform(-0.4, 0.4, (5000, 3)).astype(np.float32)
+    cropped = register(np.vstack([street.source, body]), street.target, source_min_range_m=0.8)
+    assert np.array_equal(cropped.T_target_source, register(street.source, street.target).T_target_source)
+
+
+def register_in_child(pair):
+    return register(pair.source, pair.target).T_target_source
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_the_same_input_gives_the_same_pose_on_any_thread_count_or_process(street, room):
+    first = register_in_child(street)
+    register_in_child(room)
+    assert np.array_equal(register(street.source, street.target, threads=1).T_target_source, first)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert np.array_equal(pool.apply_async(register_in_child, [street]).get(60), first)
+
+
+def test_inputs_are_not_changed_and_may_be_any_view(street):
+    wide = np.asfortranarray(np.column_stack([street.source, street.source]))
+    before = wide.copy()
+    assert_pose(register(wide[:, :3], street.target.tolist()).T_target_source, street.T_target_source)
+    assert np.array_equal(wide, before)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ({"source": np.zeros((3, 100))}, r"source must be an \(N, 3\)"),
+        ({"target": np.zeros((9, 3), complex)}, "target must be"),
+        ({"source": np.broadcast_to(np.float32(1), (30_000_001, 3))}, "limit is 30,000,000"),
+        ({"guess": np.eye(3)}, "guess must be a 4 x 4"),
+        ({"guess": np.diag([1, 1, -1, 1])}, "guess must be rigid"),
+        ({"candidates": [POSE_A.T]}, "candidate must be rigid"),
+        ({"polsh": False}, "did you mean 'polish'"),
+        ({"polish": "no"}, "true or false"),
+        ({"device": "gpu"}, "one of auto, cpu, cuda"),
+        ({"model": "nowhere"}, "neither a file nor one of: prnet"),
+        ({"attempts": 0}, "from 1 to"),
+        ({"min_confidence": float("nan")}, "from 0 to 1"),
+        ({"source_box_m": (1, 2, 3)}, "six numbers"),
+        ({"target_min_range_m": 5, "target_max_range_m": 2}, "must be above"),
+    ],
+)
+def test_a_wrong_call_names_its_fault(arguments, words):
+    with pytest.raises(ValueError, match=words):
+        register(**{"source": np.ones((9, 3)), "target": np.ones((9, 3)), **arguments})
+
+
+def test_settings_refuse_an_unknown_name():
+    with pytest.raises(ValueError, match="unknown setting 'voxel'"):
+        Settings(voxel=0.1)
+
+
+def test_the_covariance_holds_the_truth_about_as_often_as_it_claims():
+    needs_open3d()
+    from benchmarks.simulated import inside_95
+    from pcreg_ros.learning.simulation.pairs import simulated
+
+    pairs = islice(simulated().independent_pairs(0, "test"), 120)
+    results = ((pair, register(pair.source, pair.target)) for pair in pairs)
+    inside = [inside_95(result, pair.T_target_source) for pair, result in results if result.accepted]
+    assert len(inside) > 70
+    assert 0.85 <= np.mean(inside) <= 0.99
+
+
+def test_importing_is_light_and_the_engine_needs_neither_ros_nor_open3d():
+    code = (
+        "import sys, pcreg_ros; assert not {'torch', 'open3d', 'rclpy'} & set(sys.modules);"
+        "pcreg_ros.Registrar().warm_up(); assert not {'open3d', 'rclpy'} & set(sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

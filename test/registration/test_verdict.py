@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+from support import bare_pair, real_cases, rig_pair
+
+from pcreg_ros import register
+from pcreg_ros.geometry.transforms import from_rpy
+
+
+@pytest.mark.parametrize(
+    "points",
+    [
+        *(np.random.default_rng(0).random((n, 3)) for n in (0, 1, 3, 10)),
+        np.full((500, 3), np.nan),
+        np.ones((500, 3)),
+    ],
+    ids=["0", "1", "3", "10", "all NaN", "all alike"],
+)
+def test_too_few_points_are_rejected_with_the_count(street, points):
+    for result in (register(points, street.target), register(street.source, points)):
+        assert not result.accepted
+        assert result.reason.startswith("too few points")
+        assert np.array_equal(result.T_target_source, np.eye(4))
+
+
+@pytest.mark.parametrize("shift_m", [0, 1])
+@pytest.mark.parametrize("guessed", [False, True])
+def test_a_corridor_is_rejected_with_its_free_direction(shift_m, guessed):
+    pair = bare_pair((900, 3, 2.6), from_rpy((0, 0, 0), (shift_m, 0.3, 1)), from_rpy((0, 0, 0), (0, 0.3, 1)))
+    result = register(pair.source, pair.target, guess=pair.T_target_source if guessed else None)
+    assert not result.accepted
+    assert result.reason.startswith("unconstrained")
+    assert result.fitness > 0.7
+    assert len(result.unconstrained) == 1
+    assert abs(result.unconstrained[0, 0]) > 0.95
+
+
+def test_open_ground_leaves_three_motions_free():
+    pair = bare_pair((900, 900, 900), from_rpy((0, 0, 1), (3, 0, 2)), from_rpy((0, 0, 0), (0, 0, 2)))
+    result = register(pair.source, pair.target)
+    assert not result.accepted
+    assert len(result.unconstrained) == 3
+    assert np.abs(result.unconstrained[:, 2:5]).max() < 0.1
+
+
+@pytest.mark.parametrize("size_m", [(8, 5, 3), (6, 6, 2.5), (14, 9, 4)])
+def test_a_symmetric_room_is_ambiguous_until_there_is_a_guess(size_m):
+    pair = bare_pair(size_m, from_rpy((0.1, 0.2, 1), (1, -0.5, 1.3)), from_rpy((0, 0.3, 0), (-1, 0.6, 1)))
+    assert register(pair.source, pair.target).reason.startswith("ambiguous")
+    assert register(pair.source, pair.target, guess=pair.T_target_source).accepted
+
+
+@pytest.mark.parametrize("shape", ["box", "ball", "line", "plane", "sphere", "cylinder", "two points"])
+@pytest.mark.parametrize("count", [60, 600, 20_000])
+def test_noise_and_featureless_shapes_are_rejected(shape, count):
+    def cloud(seed):
+        rng = np.random.default_rng(seed)
+        uniform, normal = rng.uniform(-5, 5, (count, 3)), rng.normal(size=(count, 3))
+        return {
+            "box": uniform,
+            "ball": normal,
+            "line": uniform * (1, 0, 0),
+            "plane": uniform * (1, 1, 0.001),
+            "sphere": normal / np.linalg.norm(normal, axis=1, keepdims=True),
+            "cylinder": np.column_stack(
+                [np.cos(4 * uniform[:, 0]), np.sin(4 * uniform[:, 0]), uniform[:, 2]]
+            ),
+            "two points": np.sign(uniform[:, :1]) * (1, 2, 3),
+        }[shape]
+
+    result = register(cloud(0), cloud(1))
+    assert not result.accepted, result.reason
+    assert np.isfinite(result.T_target_source).all()
+
+
+@pytest.mark.parametrize("sensors", ["lidar", "depth"])
+def test_unrelated_scenes_are_rejected(sensors):
+    pairs = [rig_pair(sensors, seed) for seed in range(6)]
+    assert not any(register(a.source, b.target).accepted for a, b in zip(pairs, pairs[1:], strict=False))
+
+
+def test_unrelated_real_rooms_are_rejected():
+    pairs = zip(real_cases("3dmatch_home1")[:8], real_cases("3dmatch_hotel2"), strict=False)
+    assert not any(register(a.source, b.target).accepted for a, b in pairs)
+
+
+def test_a_ceiling_is_not_laid_on_a_floor():
+    pair = bare_pair((30, 20, 3), from_rpy((0, 0, 0), (1, 0, 1.5)), from_rpy((0, 0, 0), (0, 0, 1.5)))
+    assert not register(pair.source[pair.source[:, 2] > 1], pair.target[pair.target[:, 2] < -1]).accepted
+
+
+def test_millimetres_against_metres_is_rejected_with_the_sizes(street):
+    for result in (
+        register(street.source * 1000, street.target),
+        register(street.source, street.target * 1000),
+    ):
+        assert not result.accepted
+        assert "source_unit_m" in result.reason
+
+
+def test_a_rejected_pose_claims_no_certainty(street):
+    result = register(street.source, street.target, min_confidence=1)
+    assert not result.accepted
+    assert result.covariance.diagonal().min() >= 1e6

@@ -1,0 +1,91 @@
+"""The rest of a robot, as the node under test sees it."""
+
+import time
+
+from support import cloud_message, ns, tf_message
+
+from pcreg_ros.io.messages import CLOUD_TYPE, POSE_TYPE, TF_TYPE, stamp_ns
+from pcreg_ros.ros.convert import build
+from tools.harness import Peer, Process, node_command, wait_for
+
+OUTPUTS = {
+    "/pcreg/registered": CLOUD_TYPE,
+    "/pcreg/pose": POSE_TYPE,
+    "/diagnostics": "diagnostic_msgs/msg/DiagnosticArray",
+}
+
+
+class Robot:
+    def __init__(self, stack, *arguments, command=None, **parameters):
+        self.node = stack.enter_context(
+            Process(command or [*node_command(**{"tf_discovery_s": 0, **parameters}), *arguments])
+        )
+        self.peer = stack.enter_context(Peer())
+        self.frames = {"source": "side", "target": "top"}
+        self.publishers, self._static = {}, []
+        self.node.wait_for("ready: ")
+        self.peer.listen_to_tf()
+        for topic, kind in OUTPUTS.items():
+            self.peer.listen(topic, kind)
+        self.heard("/diagnostics")
+
+    def heard(self, topic):
+        return wait_for(lambda: self.peer.heard[topic], f"a message on {topic}")[-1]
+
+    def connect(self, topic, kind=CLOUD_TYPE, **qos):
+        if topic not in self.publishers:
+            self.publishers[topic] = self.peer.publisher(topic, kind, **qos)
+        return self.publishers[topic]
+
+    def send(self, side, points, stamp_s):
+        self.connect(f"/{side}").publish(cloud_message(points, self.frames[side], stamp_s, build))
+
+    def send_pair(self, pair, stamp_s):
+        self.send("target", pair.target, stamp_s)
+        self.send("source", pair.source, stamp_s)
+
+    def send_tf(self, parent, child, T, stamp_s=None):
+        message = tf_message(parent, child, T, stamp_s or 0, build)
+        if stamp_s is None:
+            message.transforms = self._static = self._static + message.transforms
+        publisher = self.connect("/tf_static" if stamp_s is None else "/tf", TF_TYPE, latched=stamp_s is None)
+        wait_for(lambda: publisher.get_subscription_count() > 1, "the node to subscribe")
+        publisher.publish(message)
+
+    def until(self, look, act, what="a result"):
+        """Repeat `act(n)` as a sensor would, until `look` finds something."""
+        for number in range(300):
+            act(number)
+            time.sleep(0.15)
+            if found := look():
+                return found
+        raise TimeoutError(f"waited for {what}; the node said:\n{self.node.output}")
+
+    def register(self, pair, stamp_s, child=None):
+        """The edge that the node publishes for one pair."""
+
+        def look():
+            edges = (
+                edge
+                for edge in self.peer.edges()
+                if edge.stamp_ns == ns(stamp_s) and edge.parent == self.frames["target"]
+            )
+            return next((edge for edge in edges if child in (None, edge.child)), None)
+
+        return self.until(look, lambda _: self.send_pair(pair, stamp_s))
+
+    def stamped(self, topic, stamp_s):
+        return wait_for(
+            lambda: next((m for m in self.peer.heard[topic] if stamp_ns(m.header) == ns(stamp_s)), None),
+            topic,
+        )
+
+    def diagnostics(self):
+        """The next status, as a dictionary."""
+        self.peer.heard["/diagnostics"].clear()
+        (status,) = self.heard("/diagnostics").status
+        return {
+            "level": status.level,
+            "message": status.message,
+            **{entry.key: entry.value for entry in status.values},
+        }

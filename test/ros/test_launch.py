@@ -1,0 +1,72 @@
+"""These need the package built and sourced, as under colcon test."""
+
+import pytest
+import yaml
+from support import assert_pose, needs_open3d, rig, scan
+
+pytest.importorskip("launch_ros", reason="launch_ros is not installed")
+
+from ament_index_python.packages import get_packages_with_prefixes
+
+from tools.harness import Process, wait_for
+
+if "pcreg_ros" not in get_packages_with_prefixes():
+    pytest.skip("build and source the package first", allow_module_level=True)
+
+LAUNCH = ("ros2", "launch", "pcreg_ros")
+
+
+def test_register_launch_remaps_and_reads_a_config(start, street, tmp_path):
+    config = tmp_path / "my config: 1.yaml"
+    config.write_text("pcreg:\n  ros__parameters:\n    source_frame: renamed\n")
+    robot = start(command=[*LAUNCH, "register.launch.py", "source:=/a", "target:=/b", f"config:={config}"])
+    robot.publishers = {"/source": robot.connect("/a"), "/target": robot.connect("/b")}
+    assert_pose(robot.register(street, 1, "renamed").T_parent_child, street.T_target_source)
+
+
+def test_a_missing_config_is_an_error(stack):
+    launch = stack.enter_context(Process([*LAUNCH, "register.launch.py", "config:=nowhere.yaml"]))
+    launch.wait_for("nowhere.yaml does not exist")
+    assert launch.child.wait(30) != 0
+
+
+def test_demo_launch_needs_no_hardware(start):
+    needs_open3d()
+    robot = start(command=[*LAUNCH, "demo.launch.py"])
+    edges = wait_for(lambda: robot.peer.edges()[40:], "a second lap of the bag")
+    assert_pose(edges[0].T_parent_child, rig().T_target_source)
+
+
+def test_a_bag_starts_once_the_node_is_ready_and_brings_its_clock(start, tmp_path):
+    pytest.importorskip("ros2bag", reason="rosbag2 is not installed")
+    from pcreg_ros.learning.simulation.rig import START_NS, record
+
+    record(rig(), tmp_path / "bag", seconds=2, speed_m_s=0, seed=0)
+    robot = start(command=[*LAUNCH, "register.launch.py", f"bag:={tmp_path / 'bag'}", "loop:=true"])
+    assert_pose(wait_for(robot.peer.edges, "a transform")[0].T_parent_child, rig().T_target_source)
+    assert robot.node.output.index("ready: ") < robot.node.output.index("[ros2-")
+    wait_for(
+        lambda: 0 <= robot.heard("/diagnostics").header.stamp.sec - START_NS // 10**9 < 5, "simulated time"
+    )
+
+
+def test_rig_launch_calibrates_each_sensor_even_with_one_frame_id(start, tmp_path):
+    arguments = [
+        "target:=/target",
+        "sources:=/source,/other",
+        "source_frames:=007,true",
+        f"folder:={tmp_path}",
+    ]
+    robot = start(command=[*LAUNCH, "rig.launch.py", *arguments])
+    robot.frames = dict.fromkeys(("source", "other", "target"), "livox_frame")
+    files = tmp_path / "pcreg_source.yaml", tmp_path / "pcreg_other.yaml"
+
+    def send(number):
+        pair = scan(rig(), number)
+        robot.send_pair(pair, 1 + number)
+        robot.send("other", pair.source, 1 + number)
+
+    robot.until(lambda: all(file.exists() for file in files), send)
+    reports = [yaml.safe_load(file.read_text()) for file in files]
+    assert [report["source_frame"] for report in reports] == ["007", "true"]
+    assert_pose(reports[1]["T_target_source"], rig().T_target_source, 0.2, 0.02)

@@ -1,0 +1,236 @@
+import shlex
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+import yaml
+from support import (
+    POSE_A,
+    POSE_B,
+    assert_pose,
+    cloud_message,
+    ns,
+    pose_message,
+    rig,
+    rig_pair,
+    scan,
+    tf_message,
+)
+
+from pcreg_ros.geometry.transforms import apply, from_quaternion, from_rpy, invert, perturb, rigid
+from pcreg_ros.io.files import write_file
+from pcreg_ros.io.messages import Edge
+from pcreg_ros.io.point_cloud import PointCloud
+from pcreg_ros.stream import calibration_file
+from pcreg_ros.stream.calibration import Estimate, fuse
+from pcreg_ros.stream.session import Session
+from pcreg_ros.stream.settings import StreamSettings
+
+
+class Feeder:
+    def __init__(self, frames=("side", "top"), **values):
+        self.session = Session(StreamSettings.from_values({"tf_discovery_s": 0, **values}))
+        self.frames, self.now_s = frames, 10.0
+
+    def feed(self, source, target=None):
+        self.now_s += 0.1
+        now_ns = ns(self.now_s)
+        for side, frame, points in zip(("source", "target"), self.frames, (source, target), strict=True):
+            if points is not None:
+                self.session.add_cloud(side, cloud_message(points, frame, self.now_s), now_ns, now_ns)
+        (pair,) = self.session.take_pairs(now_ns)
+        outcome = self.session.process(pair, now_ns)
+        self.sent = self.session.broadcaster.due(now_ns)
+        return outcome.result
+
+    def watch(self, simulated, sweeps):
+        for seed in range(sweeps):
+            pair = scan(simulated, seed)
+            self.feed(pair.source, pair.target)
+
+    def urdf(self, *edges):
+        for edge in edges:
+            self.session.add_tf(tf_message(*edge), static=True)
+
+
+@pytest.mark.parametrize(
+    ("frames", "settings", "wanted"),
+    [
+        (("/robot/link/side", "/top"), {}, ("top", "robot/link/side")),
+        (("/livox_frame", "livox_frame"), {}, ("livox_frame", "livox_frame_registered")),
+        (("", "livox_frame"), {"source_frame": "/left", "target_frame": "right"}, ("right", "left")),
+    ],
+)
+def test_frames_are_stripped_overridden_and_kept_distinct(street, frames, settings, wanted):
+    feeder = Feeder(frames, **settings)
+    feeder.feed(street.source, street.target)
+    assert [(edge.parent, edge.child) for edge in feeder.sent.dynamic] == [wanted]
+
+
+def test_an_empty_frame_id_is_dropped_with_the_remedy(street, caplog):
+    Feeder().session.add_cloud("source", cloud_message(street.source, "", 1), 0, 0)
+    assert "set source_frame" in caplog.text
+
+
+def test_a_result_far_from_the_urdf_is_published_beside_it_with_a_warning(street, caplog):
+    feeder = Feeder()
+    feeder.urdf(("base", "top", POSE_A), ("base", "side", POSE_A))
+    feeder.feed(street.source, street.target)
+    (edge,) = feeder.sent.dynamic
+    assert edge.child == "side_registered"
+    assert_pose(edge.T_parent_child, street.T_target_source)
+    assert "far from the tf tree's top -> side" in caplog.text
+
+
+def test_the_urdf_guides_a_narrow_camera_into_a_lidar_scan():
+    simulated = replace(rig("depth", 1), target=replace(rig().target, min_range_m=0.3))
+    pair, feeder = scan(simulated), Feeder()
+    feeder.urdf(
+        ("top", "side", perturb(pair.T_target_source, np.array([0.1, -0.1, 0.05, 0.03, 0.03, -0.05])))
+    )
+    result = feeder.feed(pair.source, pair.target)
+    assert result.accepted
+    assert_pose(result.T_target_source, pair.T_target_source, 0.5, 0.05)
+
+
+def test_clouds_in_millimetres_never_reach_tf_unless_declared(street):
+    assert "source_unit_m" in Feeder().feed(street.source * 1000, street.target * 1000).reason
+    feeder = Feeder(source_unit_m=0.001, target_unit_m=0.001)
+    feeder.feed(street.source * 1000, street.target * 1000)
+    assert_pose(feeder.sent.dynamic[0].T_parent_child, street.T_target_source)
+
+
+def test_tracking_skips_the_network_and_recovers_from_a_jump(street):
+    feeder = Feeder(mode="track")
+    assert [feeder.feed(street.source, street.target).method for _ in range(2)] == ["network", "guess"]
+    for jump in (POSE_B, from_rpy((3, 1, 2), (90, -40, 5)), rigid(None, (4, 0, 0))):
+        result = feeder.feed(apply(jump, street.source), street.target)
+        assert result.accepted
+        assert_pose(result.T_target_source @ jump, street.T_target_source)
+
+
+def test_a_rejected_pair_publishes_nothing_and_keeps_the_last_pose(street):
+    feeder = Feeder(mode="track")
+    feeder.feed(street.source, street.target)
+    assert not feeder.feed(rig_pair("lidar", 1).source, street.target).accepted
+    assert not feeder.sent.dynamic
+    assert feeder.feed(street.source, street.target).method == "guess"
+
+
+@pytest.fixture(scope="module")
+def town(tmp_path_factory):
+    """A map 500 m long, of two streets end to end, as a mesh and as a file."""
+    from pcreg_ros.learning.simulation.mesh import Mesh, Solid
+
+    halves = [rig("lidar", seed).mesh.merged for seed in (0, 2)]
+    mesh = Mesh(
+        [
+            Solid(half.vertices + np.array([x, 0, 0]), half.triangles)
+            for half, x in zip(halves, (0, 260), strict=True)
+        ]
+    )
+    rng, poses = np.random.default_rng(0), [rigid(None, (x, 0, 2)) for x in range(-120, 390, 10)]
+    points = np.concatenate([apply(T, rig().target.scan(rng, [mesh], T)[::3]) for T in poses])
+    assert np.ptp(points[:, 0]) > 500
+    path = tmp_path_factory.mktemp("map") / "town.pcd"
+    write_file(PointCloud.from_xyz(points), path)
+    return mesh, path
+
+
+@pytest.mark.parametrize("mode", ["register", "track"])
+def test_a_robot_is_localised_along_a_500_m_map(town, mode):
+    mesh, path = town
+    feeder, rng = Feeder(target_file=str(path), mode=mode), np.random.default_rng(1)
+    T_base_side, T_map_odom = from_rpy((0, 0.05, 2), (0.5, 0, 1.8)), from_rpy((0, 0, 0.7), (30, -8, 0))
+    feeder.urdf(("base_link", "side", T_base_side))
+
+    def drive_to(x_m):
+        T_map_base = from_rpy((0, 0, 0.2), (x_m, 1, 0))
+        feeder.session.add_tf(
+            tf_message("odom", "base_link", invert(T_map_odom) @ T_map_base, feeder.now_s + 0.1), static=False
+        )
+        return feeder.feed(rig().source.scan(rng, [mesh], T_map_base @ T_base_side)), T_map_base
+
+    result, _ = drive_to(300)
+    assert not result.accepted
+    assert "initialpose" in result.reason
+    feeder.session.add_initial_pose(pose_message("map", from_rpy((0, 0, 0.5), (303, -1, 0)), feeder.now_s))
+    for x_m in (300, 270, 230, 40, 0, -40):  # only odometry can carry the pose over steps this long
+        result, T_map_base = drive_to(x_m)
+        (edge,) = feeder.sent.dynamic
+        assert (edge.parent, edge.child) == ("map", "odom")
+        assert_pose(edge.T_parent_child @ invert(T_map_odom) @ T_map_base, T_map_base, 0.3, 0.1)
+
+
+@pytest.mark.parametrize(("sensors", "seed"), [("lidar", 0), ("lidar", 3), ("depth", 1)])
+def test_a_still_rig_is_calibrated_to_a_fifth_of_a_degree_and_two_centimetres(sensors, seed):
+    feeder = Feeder(mode="calibrate")
+    feeder.watch(rig(sensors, seed), 6)
+    (edge,) = feeder.sent.static
+    assert not feeder.sent.dynamic
+    assert_pose(edge.T_parent_child, rig(sensors, seed).T_target_source, 0.2, 0.02)
+
+
+def test_a_moving_rig_is_not_fused_and_says_so():
+    feeder, rng = Feeder(mode="calibrate"), np.random.default_rng(0)
+    for x_m in range(8):  # 10 m/s, with the source 50 ms late
+        feeder.feed(
+            rig().moved((x_m + 0.5, 0, 0)).scan_source(rng), rig().moved((x_m, 0, 0)).scan_target(rng)
+        )
+    assert feeder.session.report() is None
+    assert "stand still: it moved 1.00 m" in feeder.session.calibrator.status
+    feeder.watch(rig().moved((8, 0, 0)), 7)
+    assert_pose(feeder.session.report()["T_target_source"], rig().T_target_source, 0.2, 0.02)
+
+
+def test_fusion_ignores_outliers_and_repeats_do_not_shrink_the_covariance():
+    rng, covariance = np.random.default_rng(0), 1e-6 * np.eye(6)
+    good = [Estimate(perturb(POSE_A, rng.normal(0, 1e-3, 6)), covariance, 1) for _ in range(20)]
+    estimate, _ = fuse([Estimate(POSE_B, covariance / 100, 1)] * 5 + good)
+    assert estimate.pairs == 20
+    assert_pose(estimate.T_target_source, POSE_A, 0.05, 0.001)
+    assert np.allclose(estimate.covariance, covariance, atol=1e-12)
+
+
+ODD = "a: 'b' \"c\" <d> $(e)"
+STRAIGHT_UP = from_rpy((0.3, np.pi / 2, 0), (1, 0, 0))
+TREES = {
+    "one tree": ([("base", "top", POSE_A), ("base", ODD, STRAIGHT_UP), (ODD, "side", POSE_B)], "base", ODD),
+    "two trees": ([("base", "top", POSE_A), (ODD, "side", POSE_B)], "base", ODD),
+    "target below source": ([("side", ODD, POSE_A), (ODD, "top", POSE_B)], "side", ODD),
+    "no tree": ([], "top", "side"),
+}
+
+
+@pytest.mark.parametrize("tree", TREES)
+def test_the_urdf_origin_and_the_command_compose_back_to_the_result(street, tmp_path, tree):
+    edges, parent, child = TREES[tree]
+    feeder = Feeder()
+    feeder.urdf(*edges)
+    T_measured = feeder.feed(street.source, street.target).T_target_source
+    calibration_file.write(feeder.session.report(), tmp_path / "c.yaml")
+    report = yaml.safe_load((tmp_path / "c.yaml").read_text())
+    joint = ElementTree.fromstring(f"<joint>{report['urdf_joint']['xml']}</joint>")
+    assert (joint.find("parent").get("link"), joint.find("child").get("link")) == (parent, child)
+    assert ("change_m" in report["urdf_joint"]) == ((parent, child) in [edge[:2] for edge in edges])
+    origin = from_rpy(*(np.array(joint.find("origin").get(name).split(), float) for name in ("rpy", "xyz")))
+    words = shlex.split(report["static_transform_publisher"])
+    given = dict(zip(words[4::2], words[5::2], strict=True))
+    T_given = from_quaternion(
+        [float(given[f"--q{a}"]) for a in "xyzw"], [float(given[f"--{a}"]) for a in "xyz"]
+    )
+    for pasted in ((parent, child, origin), (given["--frame-id"], given["--child-frame-id"], T_given)):
+        robot = type(feeder.session.tree)()
+        for edge in (*edges, pasted):
+            robot.add(Edge(*edge, 0, static=True))
+        source = pasted[1] if pasted[1].endswith("_registered") else "side"
+        assert_pose(robot.lookup("top", source, 0), T_measured, 1e-3, 1e-4)
+
+
+def test_a_refused_change_of_settings_changes_nothing(street):
+    feeder = Feeder()
+    with pytest.raises(ValueError, match=r"nowhere\.pcd"):
+        feeder.session.configure(StreamSettings(mode="track", target_file="nowhere.pcd"))
+    assert feeder.session.settings.mode == "register"
+    assert feeder.feed(street.source, street.target).accepted
