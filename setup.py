@@ -26,7 +26,7 @@ setup(
         "numba>=0.57",
         "safetensors>=0.4",
         "pyyaml",
-        "typer>=0.35",
+        "typer>=0.29",
         "tqdm",
         "matplotlib>=3.6",
         "rosbags>=0.11",

@@ -25,6 +25,7 @@ class Case:
     T_target_source: Transform
     limit_deg: float
     limit_m: float
+    files: frozenset[Path]
 
     def error(self, T_target_source: Transform) -> float:
         """In limits: the pair is solved up to 1."""
@@ -53,4 +54,5 @@ def real_cases(dataset: str = "*") -> Iterator[Case]:
                 np.array(pair["T_target_source"]) @ T_turned_source.T,
                 listing["max_rotation_error_deg"],
                 listing["max_translation_error_m"],
+                frozenset(index.parent / pair[side] for side in ("source", "target")),
             )

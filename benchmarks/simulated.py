@@ -1,13 +1,118 @@
-"""Recall, verdict, accuracy and covariance on simulated pairs, beside the peers: python -m benchmarks.simulated"""
+"""Recall, accuracy, covariance and calibration on simulated scans: python -m benchmarks.simulated [PAIRS]"""
+
+import sys
+from itertools import islice
 
 import numpy as np
 from scipy.stats import chi2
 
-from pcreg_ros import Registration
+from benchmarks import peers
+from benchmarks.report import table
+from pcreg_ros import Registration, register
 from pcreg_ros.geometry.arrays import Transform
-from pcreg_ros.geometry.transforms import difference
+from pcreg_ros.geometry.transforms import apply, difference, pose_error
+from pcreg_ros.geometry.voxels import thin
+from pcreg_ros.io.point_cloud import PointCloud
+from pcreg_ros.learning.data import KnownPair
+from pcreg_ros.learning.simulation.pairs import simulated
+from pcreg_ros.learning.simulation.rig import Rig
+from pcreg_ros.stream.notices import log
+from pcreg_ros.stream.pairing import Scan, ScanPair
+from pcreg_ros.stream.session import Session
+from pcreg_ros.stream.settings import StreamSettings
+
+# The peers' voxel before peers.COARSE, and the limits in degrees and metres, as for the nearest real family.
+FAMILIES = {
+    "drive": (0.5, 2, 0.3),
+    "rig": (0.3, 2, 0.3),
+    "indoor_lidar": (0.1, 2, 0.2),
+    "depth": (0.05, 5, 0.2),
+    "fragment": (0.05, 15, 0.3),
+    "mixed": (0.05, 5, 0.2),
+    "table": (0.01, 5, 0.03),
+    "object": (0.03, 2, 0.05),
+    "sparse": (0.05, 5, 0.1),
+}
+RIGS, SWEEPS = 20, 12
 
 
 def inside_95(result: Registration, T_true: Transform) -> bool:
     delta = difference(T_true, result.T_target_source)
     return bool(delta @ np.linalg.solve(result.covariance, delta) < chi2.ppf(0.95, 6))
+
+
+def _error(pair: KnownPair, T: Transform) -> float:
+    """In limits, at the source's centre, since an object's origin may be far from it."""
+    _, limit_deg, limit_m = FAMILIES[pair.family]
+    centre = pair.source.mean(0, dtype=float)
+    off_m = float(np.linalg.norm(apply(T, centre) - apply(pair.T_target_source, centre)))
+    return max(pose_error(T, pair.T_target_source)[0] / limit_deg, off_m / limit_m)
+
+
+def _point_error_mm(pair: KnownPair, T: Transform) -> float:
+    points = thin(pair.source, 500).astype(float)
+    return 1e3 * float(np.linalg.norm(apply(T, points) - apply(pair.T_target_source, points), axis=1).mean())
+
+
+def family_row(family: str, count: int) -> list[object]:
+    voxel_m, rows = peers.COARSE * FAMILIES[family][0], []
+    for number, pair in enumerate(islice(simulated(family).independent_pairs(0, "benchmark"), count)):
+        clouds, guess = (pair.source, pair.target), peers.near_guess(pair.T_target_source, voxel_m, number)
+        result = register(*clouds)
+        errors = [
+            _error(pair, T)
+            for T in (result.T_target_source, peers.kiss(*clouds, voxel_m), peers.ransac(*clouds, voxel_m))
+        ]
+        polished = register(*clouds, guess=guess).T_target_source, peers.gicp(*clouds, guess, voxel_m)
+        verdict = (
+            result.accepted,
+            result.accepted and errors[0] > 2,
+            result.accepted and inside_95(result, pair.T_target_source),
+        )
+        rows.append(
+            [*(error <= 1 for error in errors), *verdict, *(_point_error_mm(pair, T) for T in polished)]
+        )
+    return [family, *np.sum(rows, 0)[:6].astype(int), *np.median(rows, 0)[6:]]
+
+
+def calibration_row(sensors: str) -> list[object]:
+    errors = []
+    for seed in range(100, 100 + RIGS):
+        rig, rng, session = (
+            Rig.of(sensors, seed),
+            np.random.default_rng(seed),
+            Session(StreamSettings(mode="calibrate")),
+        )
+        for sweep in range(SWEEPS):
+            clouds = {"source": rig.scan_source(rng), "target": rig.scan_target(rng)}
+            source, target = (
+                Scan(PointCloud.from_xyz(points), frame, sweep, sweep, sweep)
+                for frame, points in clouds.items()
+            )
+            session.process(ScanPair(source, target, sweep), sweep)
+        if settled := session.calibrator.settled:
+            errors.append(pose_error(settled.T_target_source, rig.T_target_source))
+    (median_deg, median_m), (worst_deg, worst_m) = np.median(errors, 0), np.max(errors, 0)
+    return [sensors, f"{len(errors)} of {RIGS}", median_deg, 1e3 * median_m, worst_deg, 1e3 * worst_m]
+
+
+def main(pairs: str = "60") -> None:
+    log.disabled = True
+    solved = [
+        f"Family ({pairs} pairs)",
+        "pcreg",
+        "KISS-Matcher",
+        "Open3D",
+        "Accepted",
+        "of them wrong",
+        "inside 95%",
+    ]
+    table([*solved, "mm, pcreg", "mm, small_gicp"], (family_row(family, int(pairs)) for family in FAMILIES))
+    table(
+        ["Rig", "Settled", "Median deg", "Median mm", "Worst deg", "Worst mm"],
+        map(calibration_row, ("lidar", "depth")),
+    )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

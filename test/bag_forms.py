@@ -55,7 +55,8 @@ def write_bag(path, entries, form="mcap"):
     if form == "humble":
         with closing(sqlite3.connect(storage_file(path))) as database:
             database.executescript(
-                "DROP TABLE message_definitions; ALTER TABLE topics DROP COLUMN type_description_hash; UPDATE schema SET schema_version = 3"
+                "DROP TABLE message_definitions; ALTER TABLE topics DROP COLUMN type_description_hash;"
+                "UPDATE schema SET schema_version = 3"
             )
     if form == "no metadata":
         (path / "metadata.yaml").unlink()

@@ -122,7 +122,8 @@ LAYOUTS = {
     "gazebo_lidar": ("intensity:f4@16 ring:u2@24", 32),
     "gazebo_camera": ("rgb:f4@16", 24),
     "autoware": (
-        "intensity:u1@12 return_type:u1@13 channel:u2@14 azimuth:f4@16 elevation:f4@20 distance:f4@24 time_stamp:u4@28",
+        "intensity:u1@12 return_type:u1@13 channel:u2@14 azimuth:f4@16 "
+        "elevation:f4@20 distance:f4@24 time_stamp:u4@28",
         32,
     ),
 }

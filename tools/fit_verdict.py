@@ -16,6 +16,7 @@ from tqdm import tqdm
 from pcreg_ros import Registrar, Settings
 from pcreg_ros.geometry.arrays import Points, Transform
 from pcreg_ros.geometry.transforms import perturb
+from pcreg_ros.learning.simulation.mesh import ripples
 from pcreg_ros.learning.simulation.pairs import simulated
 from pcreg_ros.registration.cloud import Cloud
 from pcreg_ros.registration.confidence import WEIGHTS_FILE
@@ -24,10 +25,22 @@ from pcreg_ros.registration.prepare import UnusableError
 from pcreg_ros.registration.search import Stopwatch
 
 RIGHT, WRONG = 0.5, 1.0  # in scales; a pose in between teaches nothing
+MAX_BEND = 0.15  # in scales
 RIDGE = 2.0
 CONTEXT_SIGNS = ("viewpoints", "smoothness", "least_overlap", "bias")  # the others may only count in favour
 
 Row = tuple[dict[str, float], bool]
+
+
+def weathered(points: Points, rng: np.random.Generator) -> Points:
+    """Real clouds are less tidy than simulated ones: bent by drift or calibration, with things moved."""
+    scale_m = Cloud.clean(points).scale_m
+    bend = np.column_stack([ripples(rng, points, rng.uniform(8, 25) * scale_m) for _ in range(3)])
+    points = points + bend * scale_m * MAX_BEND * rng.random() ** 2
+    for place in rng.choice(points, rng.integers(6)):
+        near = np.linalg.norm(points - place, axis=1) < rng.uniform(1, 2.5) * scale_m
+        points[near] += rng.normal(0, scale_m, 3)
+    return points
 
 
 def rows_of(registrar: Registrar, source: Points, target: Points, truth: Transform | None) -> Iterator[Row]:
@@ -55,9 +68,11 @@ def collect(scenes: int, model: str) -> list[Row]:
     for number, pair in enumerate(
         tqdm(islice(simulated().independent_pairs(0, "verdict"), scenes), total=scenes, disable=None)
     ):
-        rows += rows_of(registrar, pair.source, pair.target, pair.T_target_source)
-        if number % 2 and pair.family in last_target:
-            rows += rows_of(registrar, pair.source, last_target[pair.family], None)
+        rng = np.random.default_rng(number)
+        source = weathered(pair.source, rng) if rng.random() < 0.7 else pair.source
+        rows += rows_of(registrar, source, pair.target, pair.T_target_source)
+        if number % 3 == 0 and pair.family in last_target:
+            rows += rows_of(registrar, source, last_target[pair.family], None)
         last_target[pair.family] = pair.target
     return rows
 
@@ -78,10 +93,13 @@ def fit(rows: list[Row], names: list[str]) -> dict[str, float]:
     return dict(zip(names, weights.round(3).tolist(), strict=True))
 
 
-def main(scenes: str = "2000", model: str = "prnet") -> None:
+def main(scenes: str = "1000", model: str = "prnet") -> None:
     rows = collect(int(scenes), model)
     names = list(rows[0][0])
-    models = {"with_matches": fit(rows, names), "dense_only": fit(rows, [n for n in names if n != "matches"])}
+    models = {
+        "with_matches": fit(rows, names),
+        "dense_only": fit(rows, [n for n in names if "matches" not in n]),
+    }
     WEIGHTS_FILE.write_text(json.dumps(models, indent=2) + "\n", "utf-8")
     print(f"fitted on {len(rows)} poses, {sum(right for _, right in rows)} of them right")
 

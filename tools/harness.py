@@ -47,6 +47,8 @@ class Process(ExitStack):
     def __init__(self, command: Sequence[object], environment: Mapping[str, str] | None = None) -> None:
         super().__init__()
         self.lines: list[str] = []
+        # A shell's background job ignores SIGINT, and so would its children.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         self.child = subprocess.Popen(
             list(map(str, command)),
             env={**os.environ, **(environment or {})},
@@ -54,6 +56,7 @@ class Process(ExitStack):
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
+            start_new_session=True,
         )
         self._reader = threading.Thread(
             target=lambda: self.lines.extend(self.child.stdout or ()), daemon=True
@@ -79,7 +82,7 @@ class Process(ExitStack):
         try:
             self.child.wait(15)
         except subprocess.TimeoutExpired:
-            self.child.kill()
+            os.killpg(self.child.pid, signal.SIGKILL)  # with any children of its own
         self._reader.join(5)
         return self.child.wait()
 

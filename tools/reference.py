@@ -42,10 +42,11 @@ def page() -> str:
 
     return (
         "# Settings\n\n"
-        "None has to be set. Each is a parameter of the node, which can change while it runs, and an option of\n"
-        "`pcreg` with dashes for underscores. `pcreg --config` reads the node's YAML file.\n\n"
+        "None has to be set. Each is a parameter of the node, which can change while it runs, and an\n"
+        "option of `pcreg` with dashes for underscores. `pcreg --config` reads the node's file.\n\n"
         "## The engine\n\nAlso the fields of `pcreg_ros.Settings`, and keywords of `pcreg_ros.register`.\n\n"
-        f"{table(Settings)}\n## Streams\n\nFor the node and `pcreg bag`. Only the node has the four for QoS.\n\n{table(StreamSettings)}"
+        f"{table(Settings)}\n## Streams\n\nFor the node and `pcreg bag`. "
+        f"Only the node has the four for QoS.\n\n{table(StreamSettings)}"
     )
 
 

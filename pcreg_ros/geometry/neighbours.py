@@ -72,19 +72,22 @@ def _query(
     k: int,
     within_m: float,
 ) -> tuple[Indices, Floats]:
-    found = np.full((len(points), k), -1, np.int32)
-    squares = np.full((len(points), k), within_m * within_m, np.float32)
-    pending = np.empty(MAX_DEPTH, np.uint32)
-    pending_square = np.empty(MAX_DEPTH, np.float32)
-    one = np.uint64(1)  # unsigned indices need no check for wrapping
+    # Non-negative floats order as their bits do. So a squared distance above an index is one integer,
+    # and a sorted list of those takes a new one with minima and maxima alone, without a branch.
+    square = np.full(1, within_m * within_m, np.float32)
+    square_bits = square.view(np.int32)
+    nobody = (int(square_bits[0]) << 32) | 0xFFFFFFFF
+    keys = np.full((len(points), k), nobody, np.int64)
+    pending, pending_square = np.empty(MAX_DEPTH, np.uint32), np.empty(MAX_DEPTH, np.float32)
+    pending_bits = pending_square.view(np.int32)
     for i in range(len(points)):
         x, y, z = points[i, 0], points[i, 1], points[i, 2]
-        worst, filled = squares[i, 0], 0
+        worst = nobody
         pending[0], pending_square[0], depth = 0, 0, 1
         while depth:
             depth -= 1
             node, bound = pending[depth], pending_square[depth]
-            if bound >= worst:
+            if pending_bits[depth] >= worst >> 32:
                 continue
             while nodes[node, 3]:
                 gap = points[i, np.uint32(nodes[node, 2])] - splits[node]
@@ -93,17 +96,16 @@ def _query(
                 depth += 1
                 node = np.uint32(nodes[node, 3] + (gap >= 0))
             for j in range(np.uint32(nodes[node, 0]), np.uint32(nodes[node, 1])):
-                square = (xyz[0, j] - x) ** 2 + (xyz[1, j] - y) ** 2 + (xyz[2, j] - z) ** 2
-                if square < worst:
-                    slot = np.uint64(filled)
-                    while slot and squares[i, slot - one] > square:
-                        squares[i, slot] = squares[i, slot - one]
-                        found[i, slot] = found[i, slot - one]
-                        slot -= one
-                    squares[i, slot], found[i, slot] = square, order[j]
-                    filled = min(filled + 1, k - 1)
-                    worst = squares[i, k - 1]
-    return found, np.sqrt(squares)
+                square[0] = (xyz[0, j] - x) ** 2 + (xyz[1, j] - y) ** 2 + (xyz[2, j] - z) ** 2
+                key = (int(square_bits[0]) << 32) | int(order[j])
+                if k == 1:
+                    worst = min(worst, key)
+                elif key < worst:
+                    for slot in range(k):
+                        worst, key = min(keys[i, slot], key), max(keys[i, slot], key)
+                        keys[i, slot] = worst
+        keys[i, k - 1] = worst
+    return keys.astype(np.int32), np.sqrt((keys >> 32).astype(np.int32).view(np.float32))
 
 
 def farthest_points(points: Points, count: int, eligible: Mask) -> tuple[Indices, Floats]:
@@ -118,7 +120,7 @@ def farthest_points(points: Points, count: int, eligible: Mask) -> tuple[Indices
 @kernel
 def _farthest(xyz: Floats, count: int, squares: Floats) -> tuple[Indices, Floats]:
     chosen, gaps = np.empty(count, np.int32), np.empty(count, np.float32)
-    # Non-negative floats order as their bits do, and an integer maximum vectorises.
+    # As above; an integer maximum vectorises.
     bits = squares.view(np.int32)
     xs, ys, zs = xyz[0], xyz[1], xyz[2]
     for step in range(count):

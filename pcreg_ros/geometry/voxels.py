@@ -63,7 +63,8 @@ def spread_indices(length: int, count: int) -> Indices:
 @lru_cache(maxsize=32)
 def _jittered_steps(count: int) -> Floats:
     steps = np.arange(count, dtype=float)
-    return (steps + steps * GOLDEN_RATIO % 1) / count
+    shares: Floats = (steps + steps * GOLDEN_RATIO % 1) / count
+    return shares
 
 
 def thin(points: Points, count: int) -> Points:
@@ -81,5 +82,8 @@ def natural_scale(points: Points, cells: int) -> float:
     distinct = len(voxelise(sample, voxel_m / 100))
     wanted = max(min(cells, distinct / MIN_POINTS_PER_CELL), 1)
     for _ in range(5):  # a surface's cell count falls with the square of the size
-        voxel_m *= (len(voxelise(sample, voxel_m)) / wanted) ** 0.55
+        excess = len(voxelise(sample, voxel_m)) / wanted
+        voxel_m *= excess**0.55
+        if abs(excess - 1) < 0.2:
+            break
     return voxel_m

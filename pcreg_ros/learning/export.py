@@ -61,7 +61,7 @@ def wrap(model: Model) -> tuple[nn.Module, list[str]]:
         return _Descriptors(model).eval(), ["descriptors", "keypoint_logits"]
     if isinstance(model, PCRNet):
         return _OnePass(model).eval(), ["quaternion_wxyz", "translation"]
-    raise ValueError(f"{model.name} has an SVD inside each pass, which ONNX lacks; export prnet or pcrnet")
+    raise ValueError(f"{model.name} cannot be exported; export prnet or pcrnet")
 
 
 @torch.no_grad()

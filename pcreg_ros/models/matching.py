@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from pcreg_ros.geometry.procrustes import weighted_svd
-from pcreg_ros.models.network import SHARPNESS
+from pcreg_ros.geometry.procrustes import weighted_procrustes
+from pcreg_ros.models.network import SHARPNESS, Batch
 
 KEYPOINTS = 512
 MATCHES = 512
@@ -36,10 +36,11 @@ class Matches:
     weights: Tensor  # (MATCHES,)
 
 
-def select_keypoints(points: Tensor, descriptors: Tensor, logits: Tensor, real: Tensor) -> Keypoints:
-    """The points that the network expects to match best."""
-    confidence, chosen = (logits.sigmoid() * real).topk(KEYPOINTS)
-    return Keypoints(points[chosen], descriptors[chosen] * real[chosen, None], confidence)
+def select_keypoints(batch: Batch, descriptors: Tensor, logits: Tensor, cloud: int) -> Keypoints:
+    """The points of one cloud that the network expects to match best."""
+    real = batch.real[cloud]
+    confidence, chosen = (logits[cloud].sigmoid() * real).topk(KEYPOINTS)
+    return Keypoints(batch.points[cloud][chosen], descriptors[cloud][chosen] * real[chosen, None], confidence)
 
 
 def match(source: Keypoints, target: Keypoints, similarity: Tensor) -> Matches:
@@ -71,9 +72,9 @@ def consensus(matches: Matches) -> tuple[Tensor, Tensor]:
     connected = compatible[SEEDS // 2 :].sum(1).mul_(matches.weights[SEEDS // 2 :]).topk(SEEDS // 2)
     rows = compatible[torch.cat([surest, connected.indices + SEEDS // 2])]
     shared, partners = ((rows @ compatible) * rows).topk(PARTNERS)
-    pose = weighted_svd(matches.source[partners], matches.target[partners], shared)
+    pose = weighted_procrustes(matches.source[partners], matches.target[partners], shared)
     for _ in range(2):
-        pose = weighted_svd(matches.source, matches.target, agreement(matches, *pose))
+        pose = weighted_procrustes(matches.source, matches.target, agreement(matches, *pose))
     order = agreement(matches, *pose).sum(1).argsort(descending=True, stable=True)
     rotation, translation = pose[0][order], pose[1][order]
     probes = (matches.source[:32] @ rotation.mT + translation[:, None]).flatten(1) / 32**0.5
@@ -99,14 +100,16 @@ def refine(
     matched = target.points[partners]
     nearness = (1 - (moved - matched).square().sum(-1) / (2 * reach) ** 2).clamp_min(0)
     likeness = similarity.gather(1, partners.T).T.clamp_min(0) ** 4
-    return weighted_svd(source.points, matched, nearness * likeness * source.confidence + 1e-9)
+    return weighted_procrustes(source.points, matched, nearness * likeness * source.confidence + 1e-9)
 
 
-def solve(source: Keypoints, target: Keypoints) -> tuple[Tensor, Tensor, Matches]:
-    """All three passes: (POSES,) rotations and translations, and the first pass's matches."""
+def solve(source: Keypoints, target: Keypoints) -> tuple[Tensor, ...]:
+    """All three passes: (POSES,) rotations and translations, and the fields of the first pass's matches."""
     similarity = source.descriptors @ target.descriptors.T
     matches = match(source, target, similarity)
-    pose = consensus(matches)
+    rotations, translations = consensus(matches)
+    pose = rotations[:1], translations[:1]  # the rivals need only be near enough for ICP
     for reach in REFINEMENT_REACH:
         pose = refine(source, target, similarity, pose, reach)
-    return *pose, matches
+    rotations, translations = torch.cat([pose[0], rotations[1:]]), torch.cat([pose[1], translations[1:]])
+    return rotations, translations, matches.source, matches.target, matches.weights

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pcreg_ros.geometry.procrustes import rotation_matrices
 from pcreg_ros.models.layers import perceptron
 from pcreg_ros.models.unit_sphere import Motion, Step, UnitSphereModel
 from pcreg_ros.options import check_fields, option
@@ -60,10 +61,3 @@ class PCRNet(UnitSphereModel):
         with torch.autocast(source.device.type, enabled=False):
             motion = Motion(rotation_matrices(wxyz), translation)
         return Step(motion, (source[:, :0], target[:, :0]), (source_features, target_features))
-
-
-def rotation_matrices(wxyz: Tensor) -> Tensor:
-    w, x, y, z = wxyz.unbind(-1)
-    zero = torch.zeros_like(w)
-    cross = torch.stack([zero, -z, y, z, zero, -x, -y, x, zero], -1).reshape(-1, 3, 3)
-    return torch.eye(3, device=wxyz.device) + 2 * w[:, None, None] * cross + 2 * cross @ cross

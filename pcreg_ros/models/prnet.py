@@ -1,5 +1,7 @@
 """The default PRNet from end to end: two surfaces in, a few likely poses out."""
 
+from collections.abc import Callable, Sequence
+
 from torch import Tensor
 
 from pcreg_ros.geometry.surface import Surface
@@ -9,6 +11,7 @@ from pcreg_ros.models.lanes import Lanes
 from pcreg_ros.models.model import Model, Surfaces
 from pcreg_ros.models.network import Architecture, Batch, Network
 from pcreg_ros.models.proposal import Proposal
+from pcreg_ros.models.replay import GraphReplay
 
 
 class PRNet(Network, Model):
@@ -17,24 +20,51 @@ class PRNet(Network, Model):
     architecture_type = Architecture
     runs_in_bfloat16 = True
 
+    _replay: GraphReplay | None = None
+
     def propose(self, surface: Surfaces, scale_m: float, lanes: Lanes) -> Proposal:
-        """The embedding does not change when the source moves, so all three passes share it."""
         samples = lanes.both(lambda side: Sample.of(surface(side), scale_m))
 
+        def graph(side: int) -> Graph:
+            return Graph.of(samples[side], samples[1 - side], scale_m)
+
+        if self.like.is_cuda:
+            graphs = lanes.both(graph)
+            solution = lanes.run(lambda: self._solve_on_gpu(Batch.of(graphs, self.like)))
+        else:
+            solution = self._solve_side_by_side(lambda side: Batch.of([graph(side)], self.like), lanes)
+        rotations, translations, source, target, weights = solution
+        return Proposal.of(rotations, translations, source[weights > 0], target[weights > 0], scale_m)
+
+    def solve(self, *inputs: Tensor) -> Sequence[Tensor]:
+        """The network and all three passes, for the fields of one pair's `Batch`.
+
+        The embedding does not change when the source moves, so the passes share it.
+        """
+        batch = Batch(*inputs)
+        descriptors, logits = self(batch)
+        source, target = (matching.select_keypoints(batch, descriptors, logits, side) for side in range(2))
+        return matching.solve(source, target)
+
+    def _solve_on_gpu(self, batch: Batch) -> Sequence[Tensor]:
+        inputs = list(vars(batch).values())
+        self._replay = self._replay or GraphReplay(self.solve, inputs)
+        return self._replay(*inputs)
+
+    def _solve_side_by_side(self, batch_of: Callable[[int], Batch], lanes: Lanes) -> Sequence[Tensor]:
+        """`solve`, with each cloud's share of the work on its own lane."""
+
         def embed(side: int) -> tuple[Batch, Tensor]:
-            batch = Batch.of([Graph.of(samples[side], samples[1 - side], scale_m)], self.like)
+            batch = batch_of(side)
             return batch, self.embed(batch)
 
         def keypoints(side: int) -> matching.Keypoints:
             (batch, features), (_, other_features) = embedded[side], embedded[1 - side]
-            descriptors, logits = self.describe(batch, features, other_features)
-            return matching.select_keypoints(batch.points[0], descriptors[0], logits[0], batch.real[0])
+            return matching.select_keypoints(batch, *self.describe(batch, features, other_features), 0)
 
         embedded = lanes.both(embed)
         source, target = lanes.both(keypoints)
-        rotations, translations, matches = lanes.run(lambda: matching.solve(source, target))
-        real = matches.weights > 0
-        return Proposal.of(rotations, translations, matches.source[real], matches.target[real], scale_m)
+        return lanes.run(lambda: matching.solve(source, target))
 
     def shape_code(self, surface: Surface, scale_m: float) -> Tensor:
         sample = Sample.of(surface, scale_m)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pcreg_ros.geometry.procrustes import weighted_svd
+from pcreg_ros.geometry.procrustes import weighted_procrustes
 from pcreg_ros.models.layers import perceptron
 from pcreg_ros.models.unit_sphere import Motion
 
@@ -45,7 +45,7 @@ class SharpMatcher(nn.Module):
                 partners = take(target, soft.argmax(-1)) + (soft - soft.detach()) @ target
             else:
                 partners = take(target, logits.argmax(-1))
-            return Motion(*weighted_svd(source, partners, torch.ones_like(source[..., 0]))), partners
+            return Motion(*weighted_procrustes(source, partners, torch.ones_like(source[..., 0]))), partners
 
 
 def take(rows: Tensor, indices: Tensor) -> Tensor:

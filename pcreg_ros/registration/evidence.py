@@ -36,6 +36,7 @@ class Contact:
     parallel: Mask
     detailed: Mask  # either neighbourhood is an edge, a corner or clutter
     alike: Mask
+    within_noise: Mask
     intruders: int
 
     @classmethod
@@ -74,6 +75,7 @@ class Contact:
             parallel=np.abs(cosines) > PARALLEL_COSINE,
             detailed=roughness.max(0) > ROUGH,
             alike=roughness.min(0) > 0.5 * roughness.max(0),
+            within_noise=gaps_m < planes[:, 3] + other_planes[:, 3] + 0.01 * scale_m,
             intruders=other.free_space(scale_m).intruders(points[solid], FREE_SPACE_MARGIN * scale_m),
         )
 
@@ -83,6 +85,7 @@ class Evidence:
     fitness: float
     overlap: float
     rmse_m: float
+    parallel_share: float  # of the touching points, those whose normals agree
     stiffness: Floats  # (6,) ascending: the share of each motion that the surfaces resist
     motions: Floats  # (6, 6) unit rows: the shift of the overlap's centre, and the turn about it
     signs: dict[str, float]  # what the verdict weighs
@@ -124,9 +127,11 @@ def gather(pair: Pair, T: Transform) -> Evidence:
         "least_overlap": float(np.log(min(shares) + 0.01)),
         "contact": _odds(count(touching), count(facing & ~touching)),
         "tightness": _odds(count(facing & (gaps < TIGHT)), count(facing & (gaps >= TIGHT))),
-        "parallel": _odds(count(agreeing), count(touching & ~parallel)),
+        "within_noise": _odds(count(facing & both("within_noise")), count(facing & ~both("within_noise"))),
+        "free_space_both": float(
+            -np.log1p(60 * min(forward.intruders, backward.intruders) / (count(touching) + 10))
+        ),
         "upright_contact": _odds(count(upright & agreeing), count(upright & ~agreeing)),
-        "detail_contact": _odds(count(fine_detail), count(facing & detailed & ~fine_detail)),
         "detail": _odds(count(fine_detail), 0),
         "free_space": float(-np.log1p(30 * intruders / (count(touching) + 10))),
         "viewpoints": float(viewpoints),
@@ -134,7 +139,7 @@ def gather(pair: Pair, T: Transform) -> Evidence:
         "smoothness": _odds(count(~detailed), count(detailed)),
     }
     rmse_m = pair.scale_m * float(np.sqrt(np.square(gaps[touching]).sum() / max(count(touching), 1)))
-    return Evidence(shares[0], max(shares), rmse_m, stiffness, motions, signs)
+    return Evidence(shares[0], max(shares), rmse_m, count(agreeing) / max(count(touching), 1), stiffness, motions, signs)
 
 
 def _stiffness(

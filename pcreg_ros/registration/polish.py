@@ -7,7 +7,7 @@ import numpy as np
 from pcreg_ros.geometry.arrays import Floats, Indices, Points, Transform, kernel
 from pcreg_ros.geometry.surface import Surface
 from pcreg_ros.geometry.transforms import apply, perturb
-from pcreg_ros.geometry.voxels import spread_indices
+from pcreg_ros.geometry.voxels import spread_indices, thin
 
 MIN_FLATNESS = 0.006  # a plane's variance across itself, over that along itself
 ALONG_WEIGHT = 0.02  # sampled points have no twins, so offsets along a surface mostly mislead
@@ -26,9 +26,9 @@ class Stage:
     settled: float  # a step this small ends the stage
 
 
-ROUGH = Stage(samples=400, iterations=12, reach=2.5, first_width=2.0, settled=0.04)
-FROM_GUESS = Stage(samples=400, iterations=30, reach=7.0, first_width=6.0, settled=0.04)
-FINE = Stage(samples=1500, iterations=10, reach=1.5, first_width=0.6, settled=0.01)
+ROUGH = Stage(samples=300, iterations=12, reach=2.5, first_width=2.0, settled=0.08)
+FROM_GUESS = Stage(samples=300, iterations=30, reach=7.0, first_width=6.0, settled=0.08)
+FINE = Stage(samples=1200, iterations=10, reach=1.5, first_width=0.4, settled=0.03)
 
 
 @dataclass(frozen=True)
@@ -78,17 +78,17 @@ def polish(source: Surface, target: Surface, T: Transform, stage: Stage, method:
 
 def _near_samples(source: Surface, target: Surface, T: Transform, count: int, reach_m: float) -> Indices:
     """Look at more of the source until enough of it is near the target."""
-    for looked_at in (2 * count, 16 * count):
+    for looked_at in (3 * count // 2, 16 * count):
         chosen = spread_indices(len(source.points), looked_at)
         near = target.tree.nearest(apply(T, source.points.take(chosen, 0)), reach_m) >= 0
-        if 2 * near.sum() >= count or len(chosen) == len(source.points):
+        if 3 * near.sum() >= count or len(chosen) == len(source.points):
             break
     return chosen[near].take(spread_indices(int(near.sum()), count))
 
 
 def misfit(target: Surface, T: Transform, points: Points) -> float:
     """How far source points lie from the target's planes: a sum that outliers cannot sway."""
-    moved = apply(T, points)
+    moved = apply(T, thin(points, 400))
     partners = target.tree.nearest(moved, FINE.reach * target.voxel_m)
     offsets = moved - target.points.take(partners, 0)
     gaps = np.abs(np.einsum("ij,ij->i", offsets, target.planes(partners)[:, :3])) / target.voxel_m

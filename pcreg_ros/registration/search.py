@@ -1,5 +1,6 @@
 """The competition between poses for one pair."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ from pcreg_ros.registration.polish import ROUGH, Stage, polish
 from pcreg_ros.registration.symmetry import self_maps
 
 SAME_POSE = 1.0  # in scales: poses that place the smaller cloud this close are one answer
+SURE_MATCHES = 48
 MIN_RIVAL_SUPPORT = 0.25  # of the leading pose's matches
 
 
@@ -97,14 +99,18 @@ class Search:
         """The dense evidence and, once the network has run, how many of its matches agree."""
         if not any(len(proposal.source_matches) for proposal in self.proposals):
             return finding.evidence.signs
-        inliers = max(proposal.inliers(finding.T_settled) for proposal in self.proposals)
-        return {**finding.evidence.signs, "matches": float(np.log(inliers + 5))}
+        agrees = self._best_proposal(finding).agreeing(finding.T_settled)
+        matches = {"matches": agrees.sum() + 5, "sure_matches": agrees[:SURE_MATCHES].sum() + 1}
+        return finding.evidence.signs | {name: math.log(count) for name, count in matches.items()}
+
+    def _best_proposal(self, finding: Finding) -> Proposal:
+        return max(self.proposals, key=lambda proposal: proposal.inliers(finding.T_settled))
 
     def matches(self, finding: Finding) -> tuple[Floats, Mask]:
         """Those of the attempt that supports a finding best, in the clouds' own frames, and which agree."""
         if not self.proposals:
             return np.zeros((0, 2, 3)), np.zeros(0, bool)
-        best = max(self.proposals, key=lambda proposal: proposal.inliers(finding.T_settled))
+        best = self._best_proposal(finding)
         ends = (
             best.source_matches + self.pair.source.centre_m,
             best.target_matches + self.pair.target.centre_m,

@@ -21,7 +21,7 @@ class Settings:
     polish: bool = option(True, "Finish with ICP, where that fits better than the network's pose.")
     polish_method: str = option("gicp", "The ICP variant.", choices=("gicp", "point_to_plane"))
     attempts: int = option(3, "How many crops the network may try while in doubt.", low=1, high=5)
-    min_confidence: float = option(0.8, "Reject a pose whose confidence is lower.", high=1)
+    min_confidence: float = option(0.6, "Reject a pose whose confidence is lower.", high=1)
     source_min_range_m: float = option(0.0, _NEAR.format("source"))
     source_max_range_m: float = option(0.0, _FAR.format("source"))
     source_box_m: tuple[float, ...] = option((), _BOX.format("source"))

@@ -13,8 +13,8 @@ MIN_STIFFNESS = 0.005  # simulated bare corridors reach 0.003
 MIN_LEAD = 2.5  # in log odds, over a rival that could be right too
 PLAUSIBLE_LOG_ODDS = 1.0
 FREE_SPACE_SLACK = 0.1
-MIN_PARALLEL = -0.9  # log odds that touching normals agree; by chance it is -1.7
-SURE_LOG_ODDS = 4.0  # below this another attempt is worth its time
+MIN_PARALLEL_SHARE = 0.29  # by chance it is 0.15
+SURE_LOG_ODDS = 2.0  # below this another attempt is worth its time
 LOW_OVERLAP = 0.25
 MAIN_OVERLAP = 0.5  # with less, a loose fit is more likely a wrong one than a bare scene
 MANY_INTRUDERS = -1.0
@@ -34,7 +34,7 @@ def judge(search: Search, min_confidence: float) -> Verdict:
     (odds, best), *others = search.ranking()
     evidence = best.evidence
     unconstrained = evidence.motions[evidence.stiffness < MIN_STIFFNESS]
-    shapeless = evidence.signs["parallel"] < MIN_PARALLEL
+    shapeless = evidence.parallel_share < MIN_PARALLEL_SHARE
     rival = next(
         (finding for other_odds, finding in others if _rivals(best, finding, odds - other_odds)), None
     )

@@ -101,7 +101,8 @@ def test_a_scan_is_aligned_to_a_cad_mesh_in_millimetres(tmp_path):
 )
 def test_bad_input_exits_2_with_one_line(folder, arguments, words):
     (folder / "cut.pcd").write_bytes((folder / "source.pcd").read_bytes()[:5000])
-    mesh_header = "element vertex 3\nproperty float x\nproperty float y\nproperty float z\nelement face 1\nproperty list uchar int vertex_indices"
+    vertices = "element vertex 3\nproperty float x\nproperty float y\nproperty float z"
+    mesh_header = f"{vertices}\nelement face 1\nproperty list uchar int vertex_indices"
     (folder / "cut.ply").write_text(f"ply\nformat ascii 1.0\n{mesh_header}\nend_header\n0 0 0\n")
     (folder / "typo.yaml").write_text("atempts: 2")
     run = pcreg("register", *arguments)

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -66,12 +67,11 @@ def test_a_corrupt_number_gives_all_the_points_or_a_value_error(name, value):
     message = cloud_message(in_layout(POINTS, "velodyne", 8), "a", 0)
     setattr(message if hasattr(message, name) else message.fields[1], name, value)
     try:
-        assert read_cloud(message).moved(POSE_A).xyz.shape == (96, 3)
+        outcome = f"{len(read_cloud(message).moved(POSE_A).xyz)} moved"
     except ValueError as error:
-        assert any(
-            word in str(error)
-            for word in ("bytes of data", "overruns", "among its fields", "limit", "point_step")
-        )  # noqa: PT017
+        outcome = str(error)
+    points = message.height * message.width  # a smaller width is a valid cloud with padded rows
+    assert re.search(f"^{points} moved|bytes of data|overruns|among its fields|limit|step", outcome)
 
 
 @pytest.mark.parametrize("row_step", [0, 12, 96 * 22, 5000])

@@ -2,10 +2,12 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file
 from support import POSE_A, assert_bad_input, assert_pose, data_folder, pcreg, rig
 
 from pcreg_ros import register
@@ -43,15 +45,17 @@ def test_the_default_model_learns_from_the_simulator_and_resumes(tmp_path, shape
     def kill(_):
         raise KilledError
 
-    recipe = replace(TINY, steps=24)
+    recipe = replace(TINY, steps=36, learning_rate=4e-3)
     with pytest.raises(KilledError):
-        train(tmp_path, recipe, Machine("cpu", 1, 8, kill))
-    _, first_runs = weights.load(str(tmp_path / "prnet.safetensors"))
-    run = pcreg(
-        *(tmp_path if word == "OUT" else word for word in recipe.command.split()[1:]), "--checkpoint-every", 8
-    )
-    assert "resuming at step 8\nstep 16" in run.stderr
-    assert weights.load(run.stdout.strip())[1][0].validation_precision > first_runs[0].validation_precision
+        train(tmp_path, recipe, Machine("cpu", 1, 4, kill))
+    run = pcreg(*(tmp_path if word == "OUT" else word for word in recipe.command.split()[1:]))
+    assert "resuming at step 4\nstep 36" in run.stderr
+    (untrained, _), (trained, _) = recipe.objective(), recipe.objective()
+    state = load_file(tmp_path / "checkpoint.safetensors")
+    trained.load_state_dict({name: state[name] for name in trained.state_dict()})
+    scenes = islice(recipe.source().independent_pairs(0, "test"), 6)
+    examples = list(filter(None, (trained.example(np.random.default_rng(0), known) for known in scenes)))
+    assert trained(examples) < untrained(examples) - 0.3
     assert_bad_input(pcreg("train", tmp_path, "--steps", 5), "holds another run", recipe.command)
 
 

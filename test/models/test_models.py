@@ -1,4 +1,5 @@
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -6,12 +7,15 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import save_file
 from support import POSE_A
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 from pcreg_ros import Registrar, Settings, register
 from pcreg_ros.geometry.surface import Surface
 from pcreg_ros.geometry.transforms import apply
 from pcreg_ros.models import weights
 from pcreg_ros.models.graph import Graph, Sample
+from pcreg_ros.models.lanes import Lanes
 from pcreg_ros.models.network import Batch
 from pcreg_ros.models.sharp_matching import SharpMatcher
 from pcreg_ros.registration.cloud import example_cloud
@@ -26,6 +30,45 @@ def test_descriptors_ignore_a_rigid_motion():
 
     points = example_cloud(0)[:900]
     assert (describe(points) * describe(apply(POSE_A, points))).sum(-1).quantile(0.02) > 0.999
+
+
+def example_batch(model):
+    samples = [Sample.of(Surface(example_cloud(seed).astype(np.float32), 0.1), 0.25) for seed in (0, 1)]
+    return samples, Batch.of(Graph.pair(*samples, 0.25), model.like)
+
+
+def test_the_gpus_function_stays_on_its_device_and_never_waits_for_a_value():
+    """A meta tensor has no values, so reading one back, or shaping a result by one, raises."""
+    model = weights.load("prnet")[0].to("meta", torch.bfloat16)
+    inputs = vars(example_batch(model)[1]).values()
+    model.solve(*inputs)  # fills the caches, as the calls before recording do
+    operations, devices = set(), set()
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, function, _, arguments=(), keywords=None):
+            result = function(*arguments, **(keywords or {}))
+            operations.add(str(function))
+            devices.update(
+                x.device.type
+                for x in tree_leaves((arguments, result))
+                if isinstance(x, torch.Tensor) and x.ndim
+            )
+            return result
+
+    with Watch(), torch.no_grad():
+        rotations, *_ = model.solve(*inputs)
+    assert (devices, rotations.shape) == ({"meta"}, (4, 3, 3))
+    # On CUDA, these check a status on the host.
+    assert not [name for name in operations if re.search("svd|eig|det\\b|inv|solve|chol|check_errors", name)]
+
+
+def test_the_gpus_function_gives_the_cpu_paths_pose():
+    model, _ = weights.load("prnet")
+    samples, batch = example_batch(model)
+    rotations, translations, *_ = model.solve(*vars(batch).values())
+    pose = model.propose(lambda side: samples[side].surface, 0.25, Lanes()).poses[0]
+    assert np.allclose(rotations[0].detach(), pose[:3, :3], atol=1e-3)
+    assert np.allclose(0.25 * translations[0].detach(), pose[:3, 3], atol=1e-3)
 
 
 def test_shipped_weights_are_small_and_have_cards():

@@ -59,13 +59,15 @@ def test_a_good_guess_spares_the_network_and_a_bad_one_does_no_harm(street):
 
 
 def test_candidates_compete_with_the_network(street):
-    """PCRNet cannot find this pose, so only the right candidate can win."""
+    """PCRNet cannot turn a cloud upside down, so only the right candidate can win."""
+    flip = from_rpy((np.pi, 0, 0))
+    T_true = street.T_target_source @ invert(flip)
     result = register(
-        street.source, street.target, model="pcrnet", candidates=[np.eye(4), street.T_target_source]
+        apply(flip, street.source), street.target, model="pcrnet", candidates=[np.eye(4), T_true]
     )
     assert result.method == "candidate"
     assert result.timings["network"] > 0
-    assert_pose(result.T_target_source, street.T_target_source)
+    assert_pose(result.T_target_source, T_true)
 
 
 def test_a_wrong_prior_does_not_crop_the_answer_away(street):

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from support import bare_pair, real_cases, rig_pair
@@ -75,7 +77,7 @@ def test_noise_and_featureless_shapes_are_rejected(shape, count):
 @pytest.mark.parametrize("sensors", ["lidar", "depth"])
 def test_unrelated_scenes_are_rejected(sensors):
     pairs = [rig_pair(sensors, seed) for seed in range(6)]
-    assert not any(register(a.source, b.target).accepted for a, b in zip(pairs, pairs[1:], strict=False))
+    assert not any(register(a.source, b.target).accepted for a, b in pairwise(pairs))
 
 
 def test_unrelated_real_rooms_are_rejected():
