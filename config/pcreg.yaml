@@ -53,7 +53,7 @@
     # How many crops the network may try while in doubt.
     attempts: 3
     # Reject a pose whose confidence is lower.
-    min_confidence: 0.8
+    min_confidence: 0.6
     # Drop source points nearer than this to their frame's origin, such as the robot's own body.
     source_min_range_m: 0.0
     # Drop source points farther than this from their frame's origin. 0 keeps all.

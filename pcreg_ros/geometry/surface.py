@@ -1,7 +1,5 @@
 """A voxelised cloud with its tree and normals, each computed at most once."""
 
-from functools import cached_property
-
 import numpy as np
 
 from pcreg_ros.geometry.arrays import Floats, Indices, Points, kernel
@@ -32,7 +30,7 @@ class Surface:
             self._fitted[missing] = True
         return self._planes.take(indices, 0)
 
-    @cached_property
+    @property
     def all_planes(self) -> Floats:
         return self.planes(np.arange(len(self.points)))
 

@@ -16,17 +16,23 @@ MATCHES = 512
 SEEDS = 48
 PARTNERS = 16
 POSES = 4
+FOLD = 64
 LENGTH_TOLERANCE = 0.9
 INLIER_DISTANCE = 1.2
 DISTINCT_DISTANCE = 2.0  # poses that move the points by less than this are one answer
-REFINEMENT_REACH = (0.8, 0.5)  # of passes 2 and 3
+REFINEMENT_REACH = (0.8, 0.35)  # of passes 2 and 3
 
 
 @dataclass(frozen=True)
 class Keypoints:
-    points: Tensor  # (KEYPOINTS, 3)
-    descriptors: Tensor  # (KEYPOINTS, d)
-    confidence: Tensor  # (KEYPOINTS,), 0 for padding
+    """A cloud's points, those that the network expects to match best first."""
+
+    points: Tensor  # (N, 3)
+    descriptors: Tensor  # (N, d)
+    confidence: Tensor  # (N,), 0 for padding
+
+    def best(self) -> "Keypoints":
+        return Keypoints(self.points[:KEYPOINTS], self.descriptors[:KEYPOINTS], self.confidence[:KEYPOINTS])
 
 
 @dataclass(frozen=True)
@@ -36,17 +42,24 @@ class Matches:
     weights: Tensor  # (MATCHES,)
 
 
-def select_keypoints(batch: Batch, descriptors: Tensor, logits: Tensor, cloud: int) -> Keypoints:
-    """The points of one cloud that the network expects to match best."""
+def rank_keypoints(batch: Batch, descriptors: Tensor, logits: Tensor, cloud: int) -> Keypoints:
     real = batch.real[cloud]
-    confidence, chosen = (logits[cloud].sigmoid() * real).topk(KEYPOINTS)
+    confidence, chosen = (logits[cloud].sigmoid() * real).sort(descending=True, stable=True)
     return Keypoints(batch.points[cloud][chosen], descriptors[cloud][chosen] * real[chosen, None], confidence)
+
+
+def _argmax(scores: Tensor) -> Tensor:
+    """Along the last axis. torch vectorises a maximum but not its index, so narrow the search first."""
+    folded = torch.unflatten(scores, -1, (-1, FOLD))
+    column = folded.amax(-2).argmax(-1, keepdim=True)
+    row = torch.take_along_dim(folded, column[..., None], -1).squeeze(-1).argmax(-1)
+    return row * FOLD + column.squeeze(-1)
 
 
 def match(source: Keypoints, target: Keypoints, similarity: Tensor) -> Matches:
     """Each keypoint's most similar partner in the other cloud; the surest of those are kept."""
-    likelihood = (SHARPNESS * (similarity - 1)).exp()
-    forward, backward = similarity.argmax(1), similarity.T.contiguous().argmax(1)
+    likelihood = (SHARPNESS * similarity).exp_()
+    forward, backward = _argmax(similarity), _argmax(similarity.T)
     own = torch.arange(KEYPOINTS, device=similarity.device)
     i, j = torch.cat([own, backward]), torch.cat([forward, own])
     sureness = likelihood[i, j] / (likelihood.sum(1)[i] * likelihood.sum(0)[j]).sqrt()
@@ -89,24 +102,28 @@ def refine(
     """A later pass: move the source, match again among nearby keypoints, and fit again."""
     moved = source.points @ pose[0].mT + pose[1][:, None]
     # Similarity less squared distance, without the term that is the same for every partner.
-    pull = 1 / (reach**2 * SHARPNESS / 4)
+    pull = 1 / (reach**2 * SHARPNESS / 8)
     scores = torch.baddbmm(
         similarity - pull / 2 * target.points.square().sum(1),
         moved,
         target.points.T.expand(len(moved), -1, -1),
         alpha=pull,
     )
-    partners = scores.argmax(-1)
+    partners = _argmax(scores)
     matched = target.points[partners]
-    nearness = (1 - (moved - matched).square().sum(-1) / (2 * reach) ** 2).clamp_min(0)
+    squares = (moved - matched).square().sum(-1)
     likeness = similarity.gather(1, partners.T).T.clamp_min(0) ** 4
-    return weighted_procrustes(source.points, matched, nearness * likeness * source.confidence + 1e-9)
+    weights = (1 - squares / (2 * reach) ** 2).clamp_min(0) * likeness * source.confidence + 1e-9
+    # Where many partners are very close, as twins are, the others count for little.
+    close = squares.sort().values[:, KEYPOINTS // 4, None] + 1e-6
+    return weighted_procrustes(source.points, matched, weights / (1 + squares / (4 * close)) ** 2)
 
 
 def solve(source: Keypoints, target: Keypoints) -> tuple[Tensor, ...]:
     """All three passes: (POSES,) rotations and translations, and the fields of the first pass's matches."""
+    source = source.best()  # later passes may find a keypoint's partner anywhere in the target
     similarity = source.descriptors @ target.descriptors.T
-    matches = match(source, target, similarity)
+    matches = match(source, target.best(), similarity[:, :KEYPOINTS])
     rotations, translations = consensus(matches)
     pose = rotations[:1], translations[:1]  # the rivals need only be near enough for ICP
     for reach in REFINEMENT_REACH:

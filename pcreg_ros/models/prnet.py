@@ -43,7 +43,7 @@ class PRNet(Network, Model):
         """
         batch = Batch(*inputs)
         descriptors, logits = self(batch)
-        source, target = (matching.select_keypoints(batch, descriptors, logits, side) for side in range(2))
+        source, target = (matching.rank_keypoints(batch, descriptors, logits, side) for side in range(2))
         return matching.solve(source, target)
 
     def _solve_on_gpu(self, batch: Batch) -> Sequence[Tensor]:
@@ -60,7 +60,7 @@ class PRNet(Network, Model):
 
         def keypoints(side: int) -> matching.Keypoints:
             (batch, features), (_, other_features) = embedded[side], embedded[1 - side]
-            return matching.select_keypoints(batch, *self.describe(batch, features, other_features), 0)
+            return matching.rank_keypoints(batch, *self.describe(batch, features, other_features), 0)
 
         embedded = lanes.both(embed)
         source, target = lanes.both(keypoints)

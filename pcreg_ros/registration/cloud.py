@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -37,6 +36,8 @@ class Cloud:
     def __init__(self, points: Points, centre_m: Floats) -> None:
         self.points = points
         self.centre_m = centre_m
+        self.scale_m = natural_scale(points, POINTS)  # the voxel size that gives the network its points
+        self.radius_m = _distance_quantile(points, np.zeros(3), 0.97)  # but for strays
         self._surfaces: dict[float, tuple[Surface, Surface]] = {}
         self._crops: dict[tuple[float, ...], Cloud] = {}
         self._free_space: FreeSpace | None = None
@@ -49,21 +50,6 @@ class Cloud:
         box_m = np.array(crop.box_m or (-np.inf,) * 3 + (np.inf,) * 3, float)
         limits = (float(crop.min_range_m), min(float(crop.max_range_m), MAX_COORDINATE_M), box_m)
         return cls(*_centre_kept_points(raw, *limits))
-
-    @cached_property
-    def scale_m(self) -> float:
-        """The voxel size at which the cloud fills about as many cells as the network has points."""
-        return natural_scale(self.points, POINTS)
-
-    @cached_property
-    def radius_m(self) -> float:
-        """How far the cloud reaches from its centre, but for stray points."""
-        return _distance_quantile(self.points, np.zeros(3), 0.97)
-
-    def measured(self) -> "Cloud":
-        """Itself, with its size worked out on this thread."""
-        _ = self.scale_m, self.radius_m
-        return self
 
     def surfaces(self, scale_m: float) -> tuple[Surface, Surface]:
         """The fine surface, for the last polish, and the coarser support, for all else."""

@@ -56,14 +56,12 @@ class Contact:
         roughness = np.stack([p[:, 3] / (p[:, 4] + 1e-20) for p in (planes, other_planes)])
         spread = np.stack(
             [
-                (p[:, 4] > MIN_WIDTH * p[:, 5]) & (p[:, 5] < MAX_LENGTH * np.median(p[:, 5]))
+                (p[:, 4] > MIN_WIDTH * p[:, 5]) & (p[:, 5] < MAX_LENGTH * _median(p[:, 5]))
                 for p in (planes, other_planes)
             ]
         ).all(0)
         touching = facing & (gaps_m < ON_SURFACE * scale_m + other_planes[:, 3])
-        solid = (roughness[0] < 2 * ROUGH) & (
-            planes[:, 5] < 2 * np.median(planes[:, 5])
-        )  # not dust or ghosts
+        solid = (roughness[0] < 2 * ROUGH) & (planes[:, 5] < 2 * _median(planes[:, 5]))  # not dust or ghosts
         return cls(
             points,
             normals,
@@ -91,8 +89,20 @@ class Evidence:
     signs: dict[str, float]  # what the verdict weighs
 
 
+def fit_samples(cloud: Cloud, scale_m: float) -> None:
+    """Work out ahead what evidence needs of one cloud alone, so that two can be done side by side."""
+    support = cloud.surfaces(scale_m)[1]
+    support.planes(spread_indices(len(support.points), SAMPLES))
+    cloud.free_space(scale_m)
+
+
 def count(mask: Mask) -> int:
     return int(np.count_nonzero(mask))
+
+
+def _median(values: Floats) -> float:
+    """Without the overhead of numpy's, which outweighs the work on so few values."""
+    return float(np.sort(values)[len(values) // 2])
 
 
 def _odds(good: float, bad: float) -> float:
@@ -139,7 +149,9 @@ def gather(pair: Pair, T: Transform) -> Evidence:
         "smoothness": _odds(count(~detailed), count(detailed)),
     }
     rmse_m = pair.scale_m * float(np.sqrt(np.square(gaps[touching]).sum() / max(count(touching), 1)))
-    return Evidence(shares[0], max(shares), rmse_m, count(agreeing) / max(count(touching), 1), stiffness, motions, signs)
+    return Evidence(
+        shares[0], max(shares), rmse_m, count(agreeing) / max(count(touching), 1), stiffness, motions, signs
+    )
 
 
 def _stiffness(

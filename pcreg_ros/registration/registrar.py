@@ -14,13 +14,14 @@ from pcreg_ros.models import weights
 from pcreg_ros.models.device import choose_device, has_fast_bfloat16
 from pcreg_ros.models.lanes import Lanes
 from pcreg_ros.registration.cloud import Cloud, example_cloud
+from pcreg_ros.registration.evidence import fit_samples
 from pcreg_ros.registration.polish import FINE, FROM_GUESS, misfit, polish
 from pcreg_ros.registration.prepare import UnusableError, attempts, check_pose, clean, is_map_for, prepare
 from pcreg_ros.registration.result import UNKNOWN_VARIANCE, Registration
 from pcreg_ros.registration.search import Search, Stopwatch
 from pcreg_ros.registration.settings import SIDES, Settings
 from pcreg_ros.registration.uncertainty import covariance
-from pcreg_ros.registration.verdict import Verdict, judge
+from pcreg_ros.registration.verdict import Verdict, best_estimate, judge
 
 
 class Registrar:
@@ -52,7 +53,7 @@ class Registrar:
         others = [check_pose(T, "each candidate") for T in candidates]
         T_prior = next(iter(guesses + others), None)
         with watch.stage("prepare"):
-            clouds = self._lanes.both(lambda side: self.load((source, target)[side], SIDES[side]).measured())
+            clouds = self._lanes.both(lambda side: self.load((source, target)[side], SIDES[side]))
         try:
             search = self.begin(*clouds, T_prior, watch)
             verdict = self.search(search, guesses, others)
@@ -77,7 +78,7 @@ class Registrar:
     def begin(self, source: Cloud, target: Cloud, T_prior: Transform | None, watch: Stopwatch) -> Search:
         with watch.stage("prepare"):
             pair = prepare(source, target, T_prior)
-            self._lanes.both(lambda side: pair.clouds[side].free_space(pair.scale_m))
+            self._lanes.both(lambda side: fit_samples(pair.clouds[side], pair.scale_m))
         return Search(pair, self.settings.polish_method, watch)
 
     def search(self, search: Search, guesses: list[Transform], candidates: list[Transform]) -> Verdict:
@@ -101,7 +102,8 @@ class Registrar:
         return verdict
 
     def _conclude(self, search: Search, verdict: Verdict) -> Registration:
-        pair, finding, evidence = search.pair, verdict.finding, verdict.finding.evidence
+        finding = best_estimate(search, verdict)
+        pair, evidence = search.pair, finding.evidence
         with search.watch.stage("polish"):
             fit = polish(*pair.fine, finding.T_settled, FINE, self.settings.polish_method)
             poses = (

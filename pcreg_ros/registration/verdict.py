@@ -11,6 +11,7 @@ from pcreg_ros.registration.search import Finding, Search
 
 MIN_STIFFNESS = 0.005  # simulated bare corridors reach 0.003
 MIN_LEAD = 2.5  # in log odds, over a rival that could be right too
+TIE_LOG_ODDS = 1.5
 PLAUSIBLE_LOG_ODDS = 1.0
 FREE_SPACE_SLACK = 0.1
 MIN_PARALLEL_SHARE = 0.29  # by chance it is 0.15
@@ -22,7 +23,6 @@ MANY_INTRUDERS = -1.0
 
 @dataclass(frozen=True)
 class Verdict:
-    finding: Finding
     accepted: bool
     sure: bool
     reason: str
@@ -54,7 +54,20 @@ def judge(search: Search, min_confidence: float) -> Verdict:
         reason = _doubt(best, confidence)
     else:
         accepted, reason = True, f"aligned: {evidence.overlap:.0%} overlap"
-    return Verdict(best, accepted, accepted and odds >= SURE_LOG_ODDS, reason, confidence, unconstrained)
+    return Verdict(accepted, accepted and odds >= SURE_LOG_ODDS, reason, confidence, unconstrained)
+
+
+def best_estimate(search: Search, verdict: Verdict) -> Finding:
+    """The accepted pose; else the polished guess; else, of poses that fit alike, the least turned."""
+    (best_odds, best), *others = search.ranking()
+    if not verdict.accepted and search.findings[0].method == "guess":
+        return search.findings[0]
+    if verdict.accepted or best.evidence.overlap < MAIN_OVERLAP:
+        return best
+    alike = [
+        f for odds, f in others if best_odds - odds < TIE_LOG_ODDS and f.evidence.overlap >= MAIN_OVERLAP
+    ]
+    return max([best, *alike], key=lambda finding: finding.T_settled[:3, :3].trace())
 
 
 def _rivals(best: Finding, other: Finding, lead: float) -> bool:
