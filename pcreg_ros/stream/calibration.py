@@ -13,7 +13,8 @@ from pcreg_ros.registration.result import Registration
 from pcreg_ros.stream.pairing import ScanPair
 
 CHI_SQUARE_99 = 16.8  # with six degrees of freedom
-STILL = (0.1, 0.01)  # degrees and metres, as are the next three
+STILL = (0.1, 0.01)  # degrees and metres, as are the next four
+STILL_IF_NOISY = (0.3, 0.02)
 AGREEING = (0.5, 0.05)
 SETTLED = (0.05, 0.005)
 WORTH_AN_UPDATE = (0.02, 0.002)
@@ -54,7 +55,8 @@ class Calibrator:
         motion = registrar.register(watched, previous[0], guess=np.eye(4))
         stretch = max(1, abs(pair.gap_ns) / max(abs(pair.stamp_ns - previous[1]), 1))
         delta = difference(motion.T_target_source, np.eye(4)) * stretch
-        if motion.accepted and _explained(delta, STILL, motion.covariance * stretch**2):
+        slight = _within(delta, STILL_IF_NOISY) and _explained(delta, STILL, motion.covariance * stretch**2)
+        if motion.accepted and slight:
             return True
         moved_deg, moved_m = pose_error(motion.T_target_source, np.eye(4))
         seen = (

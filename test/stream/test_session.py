@@ -172,14 +172,15 @@ def test_a_still_rig_is_calibrated_to_a_fifth_of_a_degree_and_two_centimetres(se
     assert_pose(edge.T_parent_child, rig(sensors, seed).T_target_source, 0.2, 0.02)
 
 
-def test_a_moving_rig_is_not_fused_and_says_so():
+@pytest.mark.parametrize("step_m", [1.0, 0.05])
+def test_a_moving_rig_is_not_fused_and_says_so(step_m):
     feeder, rng = Feeder(mode="calibrate"), np.random.default_rng(0)
-    for x_m in range(8):  # 10 m/s, with the source 50 ms late
+    for x_m in step_m * np.arange(8):  # with the source half a sweep late
         feeder.feed(
-            rig().moved((x_m + 0.5, 0, 0)).scan_source(rng), rig().moved((x_m, 0, 0)).scan_target(rng)
+            rig().moved((x_m + step_m / 2, 0, 0)).scan_source(rng), rig().moved((x_m, 0, 0)).scan_target(rng)
         )
     assert feeder.session.report() is None
-    assert "stand still: it moved 1.00 m" in feeder.session.calibrator.status
+    assert f"stand still: it moved {step_m:.2f} m" in feeder.session.calibrator.status
     feeder.watch(rig().moved((8, 0, 0)), 7)
     assert_pose(feeder.session.report()["T_target_source"], rig().T_target_source, 0.2, 0.02)
 
