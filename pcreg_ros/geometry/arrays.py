@@ -6,8 +6,8 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.floating[Any]]
-Indices = NDArray[np.integer[Any]]
+Floats = NDArray["np.floating[Any]"]  # quoted for numpy 1.21
+Indices = NDArray["np.integer[Any]"]
 Mask = NDArray[np.bool_]
 Points = Floats  # (N, 3)
 Transform = Floats  # (4, 4) float64; T_a_b maps points from frame b into frame a

@@ -64,7 +64,7 @@ def read_cloud(message: Any) -> PointCloud:
     return PointCloud(data.view(layout), height)
 
 
-def _layout(message: Any) -> np.dtype[np.void]:
+def _layout(message: Any) -> "np.dtype[np.void]":
     formats: dict[str, Any] = {}
     offsets = []
     for field in message.fields:

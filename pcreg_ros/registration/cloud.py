@@ -40,7 +40,7 @@ class Cloud:
         self.radius_m = _distance_quantile(points, np.zeros(3), 0.97)  # but for strays
         self._surfaces: dict[float, tuple[Surface, Surface]] = {}
         self._crops: dict[tuple[float, ...], Cloud] = {}
-        self._free_space: FreeSpace | None = None
+        self._free_spaces: dict[float, FreeSpace] = {}
 
     @classmethod
     def clean(cls, raw: Points, crop: Crop = Crop()) -> "Cloud":
@@ -61,10 +61,9 @@ class Cloud:
         return _recall(self._surfaces, scale_m, build)
 
     def free_space(self, scale_m: float) -> FreeSpace:
-        """Built at the first scale that asks: directions from the origin hardly depend on it."""
-        if self._free_space is None:
-            self._free_space = FreeSpace(self.surfaces(scale_m)[0].points, -self.centre_m)
-        return self._free_space
+        return _recall(
+            self._free_spaces, scale_m, lambda: FreeSpace(self.surfaces(scale_m)[0].points, -self.centre_m)
+        )
 
     def within(self, middle_m: Floats, radius_m: float) -> "Cloud":
         """The part inside a ball, given in the cloud's own frame."""

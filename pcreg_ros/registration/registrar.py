@@ -112,7 +112,7 @@ class Registrar:
             T = min(poses, key=lambda pose: misfit(pair.fine[1], pose, fit.points))
         with search.watch.stage("verify"):
             spread: Floats = UNKNOWN_VARIANCE * np.eye(6)
-            if verdict.accepted:
+            if verdict.accepted and len(fit.points):
                 unpolished = difference(T, fit.T_target_source)
                 spread = covariance(fit, pair.fine[0].voxel_m) + np.outer(unpolished, unpolished)
                 spread = move_covariance(spread, -T[:3, :3] @ pair.source.centre_m)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ PLAYBACK_ARGUMENTS = {
 }
 
 
-def declare(arguments: dict[str, tuple[str | None, str]]) -> list[Any]:
+def declare(arguments: Mapping[str, tuple[str | None, str]]) -> list[Any]:
     """From names to their default, or None if required, and their description."""
     return [
         DeclareLaunchArgument(name, default_value=default, description=text)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from support import POSE_A, UTM, assert_pose, needs_open3d, real_cases
 
-from pcreg_ros import Settings, register
+from pcreg_ros import Registrar, Settings, register
 from pcreg_ros.geometry.transforms import apply, from_rpy, invert, perturb, pose_error, rigid
 
 
@@ -47,7 +47,7 @@ def test_a_polish_that_fits_worse_is_not_kept():
         (1 + 0.3 * np.sin(3 * points[:, :1])) / np.linalg.norm(points, axis=1, keepdims=True) * (1, 0.7, 0.5)
     )
     source, target = points[points[:, 0] < 0.6], apply(POSE_A, points[points[:, 1] < 0.4])
-    assert_pose(register(source, target, guess=POSE_A).T_target_source, POSE_A, 0.01, 1e-4)
+    assert np.abs(register(source, target, guess=POSE_A).T_target_source - POSE_A).max() < 1e-12
 
 
 def test_a_good_guess_spares_the_network_and_a_bad_one_does_no_harm(street):
@@ -165,6 +165,15 @@ def test_the_same_input_gives_the_same_pose_on_any_thread_count_or_process(stree
     assert np.array_equal(register(street.source, street.target, threads=1).T_target_source, first)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert np.array_equal(pool.apply_async(register_in_child, [street]).get(60), first)
+
+
+def test_a_loaded_target_gives_the_same_result_whatever_it_met_before(street):
+    registrar = Registrar()
+    target = registrar.load(street.target, "target")
+    registrar.register(street.source[np.linalg.norm(street.source, axis=1) < 12], target)
+    again, fresh = registrar.register(street.source, target), register(street.source, street.target)
+    assert np.array_equal(again.T_target_source, fresh.T_target_source)
+    assert again.confidence == fresh.confidence
 
 
 def test_inputs_are_not_changed_and_may_be_any_view(street):

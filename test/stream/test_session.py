@@ -19,6 +19,7 @@ from support import (
 )
 
 from pcreg_ros.geometry.transforms import apply, from_quaternion, from_rpy, invert, perturb, rigid
+from pcreg_ros.io.bags.writer import build
 from pcreg_ros.io.files import write_file
 from pcreg_ros.io.messages import Edge
 from pcreg_ros.io.point_cloud import PointCloud
@@ -66,6 +67,14 @@ def test_frames_are_stripped_overridden_and_kept_distinct(street, frames, settin
     feeder = Feeder(frames, **settings)
     feeder.feed(street.source, street.target)
     assert [(edge.parent, edge.child) for edge in feeder.sent.dynamic] == [wanted]
+
+
+def test_our_own_transform_coming_back_is_not_taken_for_a_parent(street):
+    feeder = Feeder()
+    feeder.feed(street.source, street.target)
+    feeder.session.add_tf(build.tf(feeder.sent.dynamic), static=False)
+    feeder.feed(street.source, street.target)
+    assert [edge.child for edge in feeder.sent.dynamic] == ["side"]
 
 
 def test_an_empty_frame_id_is_dropped_with_the_remedy(street, caplog):

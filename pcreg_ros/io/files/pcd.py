@@ -40,7 +40,7 @@ def read(path: Path) -> PointCloud:
     return PointCloud(cloud.records, height if height > 0 and count % height == 0 else 1)
 
 
-def _decompress(file: BinaryIO, layout: np.dtype[np.void], count: int) -> PointCloud:
+def _decompress(file: BinaryIO, layout: "np.dtype[np.void]", count: int) -> PointCloud:
     """One LZF block, which holds the fields one after another."""
     import lzf
 

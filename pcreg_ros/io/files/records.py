@@ -22,7 +22,7 @@ def header_lines(file: BinaryIO) -> Iterator[list[str]]:
     raise ValueError("its header has no end: the file is truncated, or in another format")
 
 
-def read_rows(file: BinaryIO, layout: np.dtype[np.void], count: int, is_text: bool) -> PointCloud:
+def read_rows(file: BinaryIO, layout: "np.dtype[np.void]", count: int, is_text: bool) -> PointCloud:
     if is_text:
         # Text may hold more digits than the declared type, and map coordinates need them.
         wide = np.dtype([(name, "f8" if name in XYZ else layout[name]) for name in layout.names or ()])
