@@ -1,5 +1,7 @@
 """Rigid transforms as 4 x 4 float64 matrices. Quaternions are x, y, z, w, as in ROS."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
@@ -44,7 +46,12 @@ def from_rpy(rpy_rad: ArrayLike, translation: ArrayLike = (0, 0, 0)) -> Transfor
 
 def perturb(T: Transform, delta: Floats) -> Transform:
     """Shift by delta[:3] and turn by delta[3:] along the parent's axes, as a ROS covariance does."""
-    return rigid(Rotation.from_rotvec(delta[3:]).as_matrix() @ T[:3, :3], T[:3, 3] + delta[:3])
+    x, y, z = delta[3:].tolist()
+    angle = max(math.hypot(x, y, z), 1e-100)
+    skew = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]]) / angle
+    # Rodrigues' formula, because scipy's call costs as much as a round of ICP.
+    turn = math.sin(angle) * skew + (1 - math.cos(angle)) * skew @ skew
+    return rigid(T[:3, :3] + turn @ T[:3, :3], T[:3, 3] + delta[:3])
 
 
 def difference(T: Transform, T_reference: Transform) -> Floats:

@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from pcreg_ros.geometry.arrays import Floats, Points, kernel
+from pcreg_ros.geometry.statistics import median
 from pcreg_ros.geometry.surface import Surface
 from pcreg_ros.geometry.voxels import natural_scale, thin
 from pcreg_ros.models.graph import POINTS
@@ -116,22 +117,9 @@ def _centre_kept_points(raw: Points, min_m: float, max_m: float, box_m: Floats) 
     for axis in range(3 if count else 0):
         for i in range(len(sample)):
             sample[i] = raw[kept[i * count // len(sample)], axis]
-        centre_m[axis] = _median(sample)
+        centre_m[axis] = median(sample)
     points = np.empty((count, 3), np.float32)
     for i in range(count):
         for axis in range(3):
             points[i, axis] = raw[kept[i], axis] - centre_m[axis]
     return points, centre_m
-
-
-@kernel
-def _median(values: Floats) -> float:
-    """By counting, which for a few values compiles seconds sooner than a sort."""
-    median = -np.inf
-    for value in values:
-        below = 0
-        for i in range(len(values)):
-            below += values[i] < value
-        if 2 * below <= len(values):
-            median = max(median, value)
-    return median

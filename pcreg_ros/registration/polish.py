@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pcreg_ros.geometry.arrays import Floats, Indices, Points, Transform, kernel
+from pcreg_ros.geometry.statistics import median
 from pcreg_ros.geometry.surface import Surface
 from pcreg_ros.geometry.transforms import apply, perturb
 from pcreg_ros.geometry.voxels import spread_indices, thin
@@ -13,6 +14,8 @@ MIN_FLATNESS = 0.006  # a plane's variance across itself, over that along itself
 ALONG_WEIGHT = 0.02  # sampled points have no twins, so offsets along a surface mostly mislead
 RESIDUAL_SPREADS = 6.0  # the robust weight has fallen to a quarter at this many median residuals
 DAMPING = 1e-6
+REWEIGHTINGS = 3  # far cheaper than finding partners again
+MEDIAN_SAMPLES = 200
 
 
 @dataclass(frozen=True)
@@ -20,15 +23,15 @@ class Stage:
     """Lengths are in voxels of the surfaces."""
 
     samples: int
-    iterations: int
+    rounds: int
     reach: float  # the farthest partner
     first_width: float  # of the robust kernel, which then narrows to the residuals
-    settled: float  # a step this small ends the stage
+    settled: float  # a step this small would change few partners, and ends the stage
 
 
-ROUGH = Stage(samples=300, iterations=12, reach=2.5, first_width=2.0, settled=0.08)
-FROM_GUESS = Stage(samples=300, iterations=30, reach=7.0, first_width=6.0, settled=0.08)
-FINE = Stage(samples=1200, iterations=10, reach=1.5, first_width=0.4, settled=0.03)
+ROUGH = Stage(samples=300, rounds=8, reach=2.5, first_width=2.0, settled=0.25)
+FROM_GUESS = Stage(samples=300, rounds=20, reach=7.0, first_width=6.0, settled=0.25)
+FINE = Stage(samples=1200, rounds=6, reach=1.5, first_width=0.4, settled=0.08)
 
 
 @dataclass(frozen=True)
@@ -40,50 +43,46 @@ class Fit:
 
 
 def polish(source: Surface, target: Surface, T: Transform, stage: Stage, method: str) -> Fit:
-    """Gauss-Newton steps from `T`, on samples of the source that lie near the target."""
+    """Each round pairs samples of the source with the target, and solves for the best small motion."""
     voxel_m = source.voxel_m
-    reach_m = stage.reach * voxel_m
-    chosen = _near_samples(source, target, T, stage.samples, reach_m)
+    reach_m, width_m = stage.reach * voxel_m, stage.first_width * voxel_m
+    chosen, partners = _near_samples(source, target, T, stage.samples, reach_m)
     points, planes = source.points.take(chosen, 0), source.planes(chosen)
     radius_m = float(np.sqrt(np.square(points).sum() / max(len(points), 1))) + voxel_m
-    damping = np.diag(np.repeat([DAMPING, DAMPING * radius_m**2], 3))
-    width_m = stage.first_width * voxel_m
-    for _ in range(stage.iterations):
-        partners = target.tree.nearest(apply(T, points), reach_m)
+    for rounds_left in reversed(range(stage.rounds)):
         found = np.flatnonzero(partners >= 0)
         partners = partners[found]
-        hessian, gradients, gaps_m = _linearise(
+        rows, strengths = _linearise(
             T,
             points,
             planes,
             found,
             target.points.take(partners, 0),
             target.planes(partners),
-            width_m,
             method == "gicp",
         )
-        hessian += damping * (1 + hessian[:3, :3].trace())
-        if not len(found):
-            break
-        step = -np.linalg.solve(hessian, gradients.sum(0))
+        step, hessian, pulls, width_m, needed_m = _robust_step(rows, strengths, width_m, radius_m, voxel_m)
         T = perturb(T, step)
-        moved_m = np.linalg.norm(step[:3]) + radius_m * np.linalg.norm(step[3:])
-        gaps_m.partition(len(gaps_m) // 2)
-        needed_m = max(RESIDUAL_SPREADS * gaps_m[len(gaps_m) // 2], 0.03 * voxel_m)
-        if moved_m < stage.settled * voxel_m and width_m < 2 * needed_m:
+        if not rounds_left or (
+            _travel_m(step, radius_m) < stage.settled * voxel_m and width_m < 2 * needed_m
+        ):
             break
-        width_m = float(min(width_m, max(needed_m, width_m / 2, 2 * moved_m)))
-    return Fit(T, hessian, points.take(found, 0), gradients)
+        partners = target.tree.nearest(apply(T, points), reach_m)
+    return Fit(T, hessian, points.take(found, 0), np.einsum("atp,tp->pa", rows[:6], pulls))
 
 
-def _near_samples(source: Surface, target: Surface, T: Transform, count: int, reach_m: float) -> Indices:
-    """Look at more of the source until enough of it is near the target."""
+def _near_samples(
+    source: Surface, target: Surface, T: Transform, count: int, reach_m: float
+) -> tuple[Indices, Indices]:
+    """Samples with their partners. Looks at more of the source until enough of it is near the target."""
     for looked_at in (3 * count // 2, 16 * count):
         chosen = spread_indices(len(source.points), looked_at)
-        near = target.tree.nearest(apply(T, source.points.take(chosen, 0)), reach_m) >= 0
-        if 3 * near.sum() >= count or len(chosen) == len(source.points):
+        partners = target.tree.nearest(apply(T, source.points.take(chosen, 0)), reach_m)
+        near = np.flatnonzero(partners >= 0)
+        if 3 * len(near) >= count or len(chosen) == len(source.points):
             break
-    return chosen[near].take(spread_indices(int(near.sum()), count))
+    kept = near[spread_indices(len(near), count)]
+    return chosen[kept], partners[kept]
 
 
 def misfit(target: Surface, T: Transform, points: Points) -> float:
@@ -110,16 +109,17 @@ def _linearise(
     found: Indices,
     partners: Points,
     partner_planes: Floats,
-    width_m: float,
     gicp: bool,
-) -> tuple[Floats, Floats, Floats]:
-    """The Hessian, each pair's gradient, and each pair's gap along its normal.
+) -> tuple[Floats, Floats]:
+    """Rows (7, terms, pairs) of a residual's six derivatives and its value, and each row's weight.
 
-    GICP weighs an offset by the inverse of the two planes' summed covariances. That inverse is
-    large along the mean of their normals, and is taken as a small constant in the other two directions.
+    The first term is the gap along the normal. GICP weighs an offset by the inverse of the two planes'
+    summed covariances, which is large along the mean of their normals; three more terms, along the
+    axes, give it a small constant in the other directions.
     """
-    hessian, gradients, gaps_m = np.zeros((6, 6)), np.zeros((len(found), 6)), np.empty(len(found))
-    arm, offset, n, row = np.empty(3), np.empty(3), np.empty(3), np.empty(6)
+    terms = 4 if gicp else 1
+    rows, strengths = np.empty((7, terms, len(found))), np.full((terms, len(found)), ALONG_WEIGHT)
+    arm, offset, n = np.empty(3), np.empty(3), np.empty(3)
     for pair in range(len(found)):
         p, plane, m = points[found[pair]], planes[found[pair]], partner_planes[pair]
         for a in range(3):
@@ -129,23 +129,66 @@ def _linearise(
         cosine = n[0] * m[0] + n[1] * m[1] + n[2] * m[2]
         sign = 1.0 if cosine >= 0 else -1.0
         flatness = (_flatness(plane) + _flatness(m)) / 2
-        for a in range(3):
-            n[a] = sign * n[a] + m[a]
-        norm = np.sqrt(n[0] ** 2 + n[1] ** 2 + n[2] ** 2)
-        gap = (n[0] * offset[0] + n[1] * offset[1] + n[2] * offset[2]) / norm
-        gaps_m[pair] = abs(gap)
-        weight = 1 / (1 + (gap / width_m) ** 2) ** 2
-        across = 1 / (2 - (1 - flatness) * (1 + min(abs(cosine), 1.0)))
-        for term in range(4 if gicp else 1):
-            for a in range(3):
-                row[a] = n[a] / norm if term == 0 else 1.0 * (term == a + 1)
-            row[3] = arm[1] * row[2] - arm[2] * row[1]
-            row[4] = arm[2] * row[0] - arm[0] * row[2]
-            row[5] = arm[0] * row[1] - arm[1] * row[0]
-            scale = weight * (across if term == 0 else ALONG_WEIGHT)
-            residual = row[0] * offset[0] + row[1] * offset[1] + row[2] * offset[2]
-            for a in range(6):
-                gradients[pair, a] += scale * residual * row[a]
-                for b in range(6):
-                    hessian[a, b] += scale * row[a] * row[b]
-    return hessian, gradients, gaps_m
+        strengths[0, pair] = 1 / (2 - (1 - flatness) * (1 + min(abs(cosine), 1.0)))
+        x, y, z = sign * n[0] + m[0], sign * n[1] + m[1], sign * n[2] + m[2]
+        norm = np.sqrt(x * x + y * y + z * z)
+        x, y, z = x / norm, y / norm, z / norm
+        for term in range(terms):
+            if term:
+                x, y, z = 1.0 * (term == 1), 1.0 * (term == 2), 1.0 * (term == 3)
+            rows[0, term, pair], rows[1, term, pair], rows[2, term, pair] = x, y, z
+            rows[3, term, pair] = arm[1] * z - arm[2] * y
+            rows[4, term, pair] = arm[2] * x - arm[0] * z
+            rows[5, term, pair] = arm[0] * y - arm[1] * x
+            rows[6, term, pair] = x * offset[0] + y * offset[1] + z * offset[2]
+    return rows, strengths
+
+
+@kernel
+def _travel_m(step: Floats, radius_m: float) -> float:
+    shift, turn = step[0] ** 2 + step[1] ** 2 + step[2] ** 2, step[3] ** 2 + step[4] ** 2 + step[5] ** 2
+    return float(np.sqrt(shift) + radius_m * np.sqrt(turn))
+
+
+@kernel
+def _robust_step(
+    rows: Floats, strengths: Floats, width_m: float, radius_m: float, voxel_m: float
+) -> tuple[Floats, Floats, Floats, float, float]:
+    """Reweighted least squares, with a kernel that narrows as the step settles.
+
+    Gives the step, the Hessian, the weighted residuals, the kernel's width and the width that the gaps need.
+    """
+    terms, pairs = strengths.shape
+    columns = rows.reshape(7, terms * pairs)
+    residuals, weights = columns[6].copy(), np.empty(terms * pairs)
+    step, hessian, gradient = np.zeros(6), np.empty((6, 6)), np.empty(6)
+    for _ in range(REWEIGHTINGS):
+        for term in range(terms):
+            for pair in range(pairs):
+                weights[term * pairs + pair] = (
+                    strengths[term, pair] / (1 + (residuals[pair] / width_m) ** 2) ** 2
+                )
+        for a in range(6):
+            gradient[a] = _weighted_dot(weights, columns[a], residuals)
+            for b in range(a + 1):
+                hessian[a, b] = hessian[b, a] = _weighted_dot(weights, columns[a], columns[b])
+        damping = DAMPING * (1 + hessian[0, 0] + hessian[1, 1] + hessian[2, 2])
+        for a in range(6):
+            hessian[a, a] += damping * (radius_m**2 if a >= 3 else 1.0)
+        change = np.linalg.solve(hessian, gradient)
+        for a in range(6):
+            step[a] -= change[a]
+            for i in range(len(residuals)):
+                residuals[i] -= change[a] * columns[a, i]
+        gaps_m = np.abs(residuals[: pairs : 1 + pairs // MEDIAN_SAMPLES])
+        needed_m = max(RESIDUAL_SPREADS * median(gaps_m), 0.03 * voxel_m)
+        width_m = min(width_m, max(needed_m, width_m / 2, 2 * _travel_m(step, radius_m)))
+    return step, hessian, (weights * residuals).reshape(terms, pairs), width_m, needed_m
+
+
+@kernel
+def _weighted_dot(weights: Floats, a: Floats, b: Floats) -> float:
+    total = 0.0
+    for i in range(len(weights)):
+        total += weights[i] * a[i] * b[i]
+    return total
