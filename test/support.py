@@ -55,12 +55,15 @@ def rig_pair(sensors, seed):
     return scan(rig(sensors, seed))
 
 
-def bare_pair(size_m, T_world_source, T_world_target):
-    """Two LiDAR scans inside an empty box."""
+def bare_pair(size_m, T_world_source, T_world_target, pillars_m=()):
+    """Two LiDAR scans inside a box that is empty but for pillars at the given x and y."""
     lidar = rig().target
+    from pcreg_ros.learning.simulation.mesh import CYLINDER, stand
     from pcreg_ros.learning.simulation.scenes import bare_room
 
     rng, mesh = np.random.default_rng(0), bare_room(size_m)
+    for x_m, y_m in pillars_m:
+        mesh.add(CYLINDER, stand(x_m, y_m), (0.8, 0.8, size_m[2]))
     source, target = (lidar.scan(rng, [mesh], T) for T in (T_world_source, T_world_target))
     return KnownPair("bare", source, target, invert(T_world_target) @ T_world_source)
 

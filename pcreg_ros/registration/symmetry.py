@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from pcreg_ros.geometry.arrays import Floats, Points, Transform
+from pcreg_ros.geometry.arrays import Floats, Mask, Points, Transform
 from pcreg_ros.geometry.surface import Surface
 from pcreg_ros.geometry.transforms import apply, rigid
-from pcreg_ros.geometry.voxels import spread_indices
+from pcreg_ros.geometry.voxels import spread_indices, thin
 
 SAMPLES = 300
 PARALLEL_COSINE = 0.97
@@ -14,6 +14,8 @@ MIN_BOXY_SHARE = 0.35
 MIN_MAPPED_SHARE = 0.4
 MIN_REPEATED_SHARE = 0.35
 MIN_PERIOD = 4  # in voxels
+PERIODS_TRIED = 16
+PERIOD_SAMPLES = 24
 # In the axes of the walls: half turns about each, and a third of a turn about a corner's diagonal.
 HALF_TURNS = Rotation.from_rotvec(np.pi * np.eye(3)).as_matrix()
 THIRD_TURNS = np.stack([np.roll(np.eye(3), shift, 0) for shift in (1, 2)])
@@ -43,30 +45,35 @@ def self_maps(surface: Surface) -> list[Transform]:
         *((inward @ turn @ inward, corner) for turn in THIRD_TURNS),
     ]
     maps = [rigid(axes.T @ turn @ axes, (pivot - turn @ pivot) @ axes) for turn, pivot in turns]
-    maps = [T for T in maps if _lands(surface, apply(T, points))]
-    for axis, wall, face in zip(axes, walls, faces.T, strict=True):
-        for shift_m in _periods(wall, surface.voxel_m) if face.any() else ():
-            if _lands(surface, points[face] + shift_m * axis, MIN_REPEATED_SHARE) and _lands(
-                surface, points + shift_m * axis
-            ):
-                maps.append(rigid(None, shift_m * axis))
-    return maps
+    for axis, face in zip(axes, faces.T, strict=True):
+        maps += [rigid(None, shift_m * axis) for shift_m in _periods(surface, points[face], axis)]
+    return [T for T in maps if _lands(surface, apply(T, points)).mean() > MIN_MAPPED_SHARE]
 
 
-def _lands(surface: Surface, points: Points, share: float = MIN_MAPPED_SHARE) -> bool:
-    return bool((surface.tree.nearest(points, 2 * surface.voxel_m) >= 0).mean() > share)
+def _lands(surface: Surface, points: Points) -> Mask:
+    partners = surface.tree.nearest(points.reshape(-1, 3), 2 * surface.voxel_m)
+    return partners.reshape(points.shape[:-1]) >= 0
 
 
-def _periods(places_m: Floats, voxel_m: float) -> tuple[float, ...]:
-    """The commonest distance between parallel faces, either way, if there are three or more faces."""
-    places_m = np.sort(places_m)
-    faces_m = places_m[np.diff(places_m, prepend=-np.inf) > voxel_m]
-    gaps_m = (faces_m[:, None] - faces_m).ravel()
-    gaps_m = np.sort(gaps_m[gaps_m > MIN_PERIOD * voxel_m])
-    if len(gaps_m) < 3:
+def _periods(surface: Surface, points: Points, axis: Floats) -> tuple[float, ...]:
+    """The least shift along an axis, either way, that lays most of the points facing it on another face."""
+    places_m = _distinct(points @ axis, surface.voxel_m / 2)
+    gaps_m = (places_m[:, None] - places_m).ravel()
+    gaps_m = _distinct(gaps_m[gaps_m > MIN_PERIOD * surface.voxel_m], surface.voxel_m / 2)
+    if len(gaps_m) < 2:  # two faces are only the ends of a room
         return ()
-    period_m = float(gaps_m[(np.abs(gaps_m[:, None] - gaps_m) < voxel_m / 2).sum(1).argmax()])
-    return period_m, -period_m
+    shifts_m = np.multiply.outer(gaps_m[:PERIODS_TRIED], (1, -1))
+    moved = thin(points, PERIOD_SAMPLES) + shifts_m[..., None, None] * axis
+    shares = _lands(surface, moved).mean((1, 2))
+    shortest = np.argmax(shares > 0.9 * shares.max())  # its multiples fit about as well
+    return tuple(shifts_m[shortest]) if shares.max() > MIN_REPEATED_SHARE else ()
+
+
+def _distinct(values: Floats, tolerance: float) -> Floats:
+    """In ascending order."""
+    values = np.sort(values)
+    _, firsts = np.unique(values // tolerance, return_index=True)
+    return values[firsts]
 
 
 def _commonest(normals: Points) -> Floats:

@@ -9,7 +9,7 @@ from pcreg_ros.registration.polish import Fit
 PATCHES = 24
 # Smooth errors, such as a warped depth image, mostly hide in the pose itself. The little that
 # shows in the residuals is scaled up by these two, which were set on simulated pairs.
-INFLATION = 10.0
+INFLATION = 20.0
 CORRELATION_POWER = 1.5
 FLOOR = 0.001  # in voxels, for a cloud against its own copy
 

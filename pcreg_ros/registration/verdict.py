@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from pcreg_ros.geometry.arrays import Floats
+from pcreg_ros.geometry.transforms import pose_error
 from pcreg_ros.registration.confidence import log_odds
 from pcreg_ros.registration.search import Finding, Search
 
@@ -19,6 +20,8 @@ SURE_LOG_ODDS = 2.0  # below this another attempt is worth its time
 LOW_OVERLAP = 0.25
 MAIN_OVERLAP = 0.5  # with less, a loose fit is more likely a wrong one than a bare scene
 MANY_INTRUDERS = -1.0
+NO_INTRUDERS = -0.02
+SHIFT_DEG = 2.0
 
 
 @dataclass(frozen=True)
@@ -78,9 +81,23 @@ def _rivals(best: Finding, other: Finding, lead: float) -> bool:
     signs = other.evidence.signs
     other_odds = log_odds(signs)
     uncontradicted = signs["free_space"] > best.evidence.signs["free_space"] - FREE_SPACE_SLACK
-    if other_odds > PLAUSIBLE_LOG_ODDS and uncontradicted:
+    if uncontradicted and (other_odds > PLAUSIBLE_LOG_ODDS or _repeats(best, other)):
         return True
     return other_odds > 0 and min(lead, log_odds(best.evidence.signs) - other_odds) < MIN_LEAD
+
+
+def _repeats(best: Finding, other: Finding) -> bool:
+    """Whether a plain shift of the best pose locks in too, where both sensors could have seen a clash.
+
+    Sensors one period apart see the same scan lines, so that wrong pose fits far better than the right one.
+    """
+    evidence = other.evidence
+    return bool(
+        pose_error(other.T_settled, best.T_settled)[0] < SHIFT_DEG
+        and evidence.signs["viewpoints"] == 2
+        and evidence.signs["free_space"] > NO_INTRUDERS
+        and evidence.overlap >= MAIN_OVERLAP
+    )
 
 
 def _doubt(finding: Finding, confidence: float) -> str:

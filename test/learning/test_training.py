@@ -45,11 +45,11 @@ def test_the_default_model_learns_from_the_simulator_and_resumes(tmp_path, shape
     def kill(_):
         raise KilledError
 
-    recipe = replace(TINY, steps=36, learning_rate=4e-3)
+    recipe = replace(TINY, steps=70, learning_rate=4e-3)
     with pytest.raises(KilledError):
         train(tmp_path, recipe, Machine("cpu", 1, 4, kill))
     run = pcreg(*(tmp_path if word == "OUT" else word for word in recipe.command.split()[1:]))
-    assert "resuming at step 4\nstep 36" in run.stderr
+    assert "resuming at step 4\nstep 70" in run.stderr
     (untrained, _), (trained, _) = recipe.objective(), recipe.objective()
     state = load_file(tmp_path / "checkpoint.safetensors")
     trained.load_state_dict({name: state[name] for name in trained.state_dict()})

@@ -51,6 +51,14 @@ def test_a_symmetric_room_is_ambiguous_until_there_is_a_guess(size_m):
     assert register(pair.source, pair.target, guess=pair.T_target_source).accepted
 
 
+@pytest.mark.parametrize(("period_m", "yaw_rad"), [(4, 0), (5, 1), (7, 2)])
+def test_sensors_one_period_apart_in_a_colonnade_are_not_put_in_one_place(period_m, yaw_rad):
+    pillars_m = [(number * period_m, 2.5) for number in range(-30, 31)]
+    poses = from_rpy((0, 0, yaw_rad), (1 + period_m, 0.2, 1.2)), from_rpy((0, 0, 0), (1, 0.2, 1.2))
+    pair = bare_pair((900, 7, 4), *poses, pillars_m)
+    assert register(pair.source, pair.target).reason.startswith("ambiguous")
+
+
 @pytest.mark.parametrize("shape", ["box", "ball", "line", "plane", "sphere", "cylinder", "two points"])
 @pytest.mark.parametrize("count", [60, 600, 20_000])
 def test_noise_and_featureless_shapes_are_rejected(shape, count):
