@@ -58,8 +58,8 @@ def _lands(surface: Surface, points: Points) -> Mask:
 def _periods(surface: Surface, points: Points, axis: Floats) -> tuple[float, ...]:
     """The least shift along an axis, either way, that lays most of the points facing it on another face."""
     places_m = _distinct(points @ axis, surface.voxel_m / 2)
-    gaps_m = (places_m[:, None] - places_m).ravel()
-    gaps_m = _distinct(gaps_m[gaps_m > MIN_PERIOD * surface.voxel_m], surface.voxel_m / 2)
+    apart_m = places_m[:, None] - places_m
+    gaps_m = _distinct(apart_m[apart_m > MIN_PERIOD * surface.voxel_m], surface.voxel_m / 2)
     if len(gaps_m) < 2:  # two faces are only the ends of a room
         return ()
     shifts_m = np.multiply.outer(gaps_m[:PERIODS_TRIED], (1, -1))

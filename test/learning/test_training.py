@@ -53,9 +53,9 @@ def test_the_default_model_learns_from_the_simulator_and_resumes(tmp_path, shape
     (untrained, _), (trained, _) = recipe.objective(), recipe.objective()
     state = load_file(tmp_path / "checkpoint.safetensors")
     trained.load_state_dict({name: state[name] for name in trained.state_dict()})
-    scenes = islice(recipe.source().independent_pairs(0, "test"), 6)
-    examples = list(filter(None, (trained.example(np.random.default_rng(0), known) for known in scenes)))
-    assert trained(examples) < untrained(examples) - 0.3
+    scenes = islice(recipe.source().independent_pairs(0, "test"), 12)
+    examples = filter(None, (trained.example(np.random.default_rng(0), known) for known in scenes))
+    assert np.median([(untrained([example]) - trained([example])).item() for example in examples]) > 0.3
     assert_bad_input(pcreg("train", tmp_path, "--steps", 5), "holds another run", recipe.command)
 
 
