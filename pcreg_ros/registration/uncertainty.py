@@ -8,9 +8,8 @@ from pcreg_ros.registration.polish import Fit
 
 PATCHES = 24
 # Smooth errors, such as a warped depth image, mostly hide in the pose itself. The little that
-# shows in the residuals is scaled up by these two, which were set on simulated pairs.
-INFLATION = 20.0
-CORRELATION_POWER = 1.5
+# shows in the residuals is scaled up by this, which was set on simulated pairs.
+INFLATION = 33.0
 FLOOR = 0.001  # in voxels, for a cloud against its own copy
 
 
@@ -27,4 +26,4 @@ def covariance(fit: Fit, voxel_m: float) -> Floats:
     correlation = max(np.linalg.solve(by_point, by_patch).trace() / 6, 1)
     inverse = np.linalg.inv(fit.hessian)
     sandwich: Floats = inverse @ (by_patch + correlation * by_point) @ inverse
-    return float(INFLATION * correlation**CORRELATION_POWER) * sandwich
+    return INFLATION * sandwich
