@@ -68,8 +68,9 @@ def library_jobs(folder: Path, times: int) -> Jobs:
     np.pad(source, ((0, 0), (0, 1))).tofile(folder / "kitti.bin")
     np.savetxt(folder / "labelled.csv", source, '"%.4f","%.4f","%.4f",wall', header="x,y,z,label")
     sphere = o3d.geometry.TriangleMesh.create_sphere(1, round(70 * times**0.5)).compute_triangle_normals()
-    for name in ("mesh.off", "mesh.stl", "mesh.obj"):
-        o3d.io.write_triangle_mesh(str(folder / name), sphere)
+    with o3d.utility.VerbosityContextManager(o3d.utility.VerbosityLevel.Error):
+        for name in ("mesh.off", "mesh.stl", "mesh.obj"):
+            o3d.io.write_triangle_mesh(str(folder / name), sphere)
     jobs |= {f"read {file.stem} {file.suffix}": partial(read_file, file) for file in sorted(folder.iterdir())}
     write_file(PointCloud.from_xyz(target), folder / "target.pcd")
     files = folder / "binary.pcd", folder / "target.pcd"

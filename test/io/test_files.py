@@ -108,6 +108,14 @@ def test_text_as_people_save_it_gives_the_same_points(tmp_path, form):
     assert np.array_equal(read_file(tmp_path / "A.CSV").xyz, POINTS)
 
 
+@pytest.mark.parametrize("label", ["wall", '"wall, north"'])
+def test_a_column_that_starts_empty_is_kept_beside_labels(tmp_path, label):
+    (tmp_path / "a.csv").write_text(f'name,x,y,z,intensity\n{label},"1",2,3,\n{label},4,5,6,7\n,,,,\n')
+    cloud = read_file(tmp_path / "a.csv")
+    assert cloud.xyz.tolist() == [[1, 2, 3], [4, 5, 6]]
+    assert np.array_equal(cloud.records["intensity"], [np.nan, 7], equal_nan=True)
+
+
 def test_a_unit_in_the_header_is_converted(tmp_path):
     (tmp_path / "a.txt").write_text("X [mm];Y [mm];Z [mm]\n" + rows("{0};{1};{2}"))
     assert np.allclose(read_file(tmp_path / "a.txt").xyz, POINTS / 1000)

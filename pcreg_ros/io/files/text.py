@@ -2,7 +2,9 @@
 
 import csv
 import re
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -123,18 +125,32 @@ def _column_names(lines: list[str], table: Table) -> tuple[list[str] | None, dic
 
 
 def _parse(lines: list[str], table: Table, names: list[str] | None) -> Floats:
-    rows = lines[table.first_row :]
-    if table.delimiter != ",":
-        rows = "\n".join(rows).replace(",", ".").split("\n")
-    try:
-        values: Floats = np.loadtxt(rows, delimiter=table.delimiter, ndmin=2)
-    except ValueError:
-        return _parse_cell_by_cell(lines, table, [names.index(axis) for axis in XYZ] if names else [0, 1, 2])
-    return values
+    axes = [names.index(axis) for axis in XYZ] if names else [0, 1, 2]
+    text = "\n".join(lines[table.first_row :]).replace('"', "")
+    rows = (text if table.delimiter == "," else text.replace(",", ".")).split("\n")
+    while not rows[-1].strip(FILLER):
+        rows.pop()
+    labels = {
+        column: _number
+        for column, cell in enumerate(_cells(lines[table.first_row], table.delimiter))
+        if column not in axes and not NUMBER.fullmatch(cell)
+    }
+    with suppress(ValueError):
+        values: Floats = np.loadtxt(
+            rows, delimiter=table.delimiter, converters=labels, ndmin=2, encoding=None
+        )
+        if values.shape[1] == table.width:  # or else some quotes held a delimiter
+            return values
+    return _parse_cell_by_cell(lines, table, axes)
+
+
+@lru_cache(maxsize=256)
+def _number(cell: str) -> float:
+    return float(cell.replace(",", ".")) if NUMBER.fullmatch(cell.strip()) else np.nan
 
 
 def _parse_cell_by_cell(lines: list[str], table: Table, axes: list[int]) -> Floats:
-    """For quotes, empty cells, labels and blank rows, and to name the line that is wrong."""
+    """For quoted delimiters, empty cells and blank rows, and to name the line that is wrong."""
     rows = []
     for number, line in enumerate(lines[table.first_row :], table.first_row + 1):
         if not line.strip(FILLER) or line.lstrip().startswith(COMMENTS):
@@ -153,7 +169,7 @@ def _parse_cell_by_cell(lines: list[str], table: Table, axes: list[int]) -> Floa
             raise ValueError(
                 f"line {number}: {cell!r} is not a plain number; take out any units or thousands separators"
             )
-        rows.append([float(cell.replace(",", ".")) if NUMBER.fullmatch(cell) else np.nan for cell in cells])
+        rows.append([_number(cell) for cell in cells])
     return np.array(rows)
 
 
