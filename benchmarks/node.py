@@ -3,6 +3,7 @@
 import sys
 import time
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -61,6 +62,10 @@ class Run(ExitStack):
         wait_for(lambda: self.peer.heard["/tf"], "a transform")
         time.sleep(WARM_UP_S)
 
+    def peak_mb(self) -> float:
+        status = Path(f"/proc/{self.node.child.pid}/status").read_text("utf-8")
+        return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+
     def memory_mb(self) -> float:
         return float(psutil.Process(self.node.child.pid).memory_info().rss / 1e6)
 
@@ -83,7 +88,7 @@ def stream_row(kind: str, mode: str) -> list[object]:
             busy = run.watch(SECONDS)
         name = f"2 x {len(KINDS[kind][0]):,} points at {KINDS[kind][3]} Hz, {mode}"
         latencies_ms = np.median(quiet[:, 0]), bare_ms, np.median(busy[:, 0])
-        return [name, len(quiet) / SECONDS, *latencies_ms, run.ready_s, run.memory_mb()]
+        return [name, len(quiet) / SECONDS, *latencies_ms, run.ready_s, run.memory_mb(), run.peak_mb()]
 
 
 def soak(minutes: str = "10") -> bool:
@@ -112,6 +117,15 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["soak"]:
         sys.exit(not soak(*sys.argv[2:]))
     table(
-        ["Streams", "Hz out", "ms to /tf", "ms, transport alone", "ms, one core busy", "Ready in s", "MB"],
+        [
+            "Streams",
+            "Hz out",
+            "ms to /tf",
+            "ms, transport alone",
+            "ms, one core busy",
+            "Ready in s",
+            "MB",
+            "Peak MB",
+        ],
         (stream_row(*case) for case in (("lidar", "register"), ("lidar", "track"), ("depth", "track"))),
     )

@@ -1,12 +1,13 @@
 """Start-up and shutdown of registration_node. Nothing heavy is imported before signals are handled."""
 
-import ctypes
 import os
 import signal
 import sys
 import threading
 from collections.abc import Callable
 from typing import NoReturn
+
+from pcreg_ros.ros import memory
 
 SPIN_S = 0.1
 PIP_NAMES = {
@@ -15,7 +16,6 @@ PIP_NAMES = {
     "sklearn": "scikit-learn",
     "backports": "backports.zstd",
 }
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 def on_signals(handle: Callable[[], object]) -> None:
@@ -29,13 +29,6 @@ def missing_module(error: ModuleNotFoundError) -> str:
     install = f"{sys.executable} -m pip install {PIP_NAMES.get(name, name)}"
     pip = f"run `{install}`, or `python -m colcon build` with a Python that has it"
     return f"{sys.executable} cannot import {name}: {'source ROS 2 first' if ros else pip}"
-
-
-def _keep_freed_memory() -> None:
-    """glibc would map and fault in every cloud's buffer anew, which costs more than receiving it."""
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(M_TRIM_THRESHOLD, 256 << 20)
 
 
 def _run() -> None:
@@ -64,7 +57,7 @@ def _run() -> None:
 
 def main() -> NoReturn:
     on_signals(lambda: os._exit(0))
-    _keep_freed_memory()
+    memory.keep_freed()
     sys.setswitchinterval(0.0005)  # the engine takes the GIL often, and briefly
     try:
         _run()

@@ -15,7 +15,7 @@ from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
 from pcreg_ros.registration.settings import SIDES
-from pcreg_ros.ros import parameters
+from pcreg_ros.ros import memory, parameters
 from pcreg_ros.ros.inputs import CloudInput
 from pcreg_ros.ros.outputs import Outputs
 from pcreg_ros.ros.qos import profile
@@ -27,6 +27,7 @@ from pcreg_ros.stream.session import Session
 from pcreg_ros.stream.settings import StreamSettings
 
 MATCH_PERIOD_S = 0.1
+USUAL_BACKLOG = 2
 REPORT_PERIOD_S = 1.0
 
 
@@ -57,6 +58,7 @@ class RegistrationNode(Node):
         self._worker = Worker(self._step, self._on_error)
         self._file_name = f"pcreg_calibration_{time.strftime('%Y%m%d_%H%M%S')}_{os.getpid()}.yaml"
         self._unsaved = False
+        self._backlog = 0  # the most pairs that have waited at once since the last report
 
     def warm_up(self) -> None:
         self._session.registrar.warm_up()
@@ -128,6 +130,7 @@ class RegistrationNode(Node):
         session, outcome = self._session, None
         if pairs := session.take_pairs(time.monotonic_ns()):
             self._health.counts["dropped"] += len(pairs) - 1
+            self._backlog = max(self._backlog, len(pairs))
             outcome = session.process(pairs[-1], time.monotonic_ns())
             self._health.count(outcome.result, time.monotonic_ns())
             self._unsaved |= outcome.calibrated
@@ -160,6 +163,9 @@ class RegistrationNode(Node):
         for problem in problems:
             log.warning("%s", problem)
         self._outputs.diagnostics(self._health.status(time.monotonic_ns(), problems))
+        if self._backlog > USUAL_BACKLOG:
+            memory.return_freed()
+        self._backlog = 0
 
     def _on_error(self, error: Exception) -> None:
         self._health.counts["errors"] += 1

@@ -126,8 +126,9 @@ def _column_names(lines: list[str], table: Table) -> tuple[list[str] | None, dic
 
 def _parse(lines: list[str], table: Table, names: list[str] | None) -> Floats:
     axes = [names.index(axis) for axis in XYZ] if names else [0, 1, 2]
-    text = "\n".join(lines[table.first_row :]).replace('"', "")
-    rows = (text if table.delimiter == "," else text.replace(",", ".")).split("\n")
+    rows = [line.replace('"', "") for line in lines[table.first_row :]]
+    if table.delimiter != ",":
+        rows = [row.replace(",", ".") for row in rows]
     while not rows[-1].strip(FILLER):
         rows.pop()
     labels = {
