@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -131,7 +132,7 @@ def _parse(lines: list[str], table: Table, names: list[str] | None) -> Floats:
         rows = [row.replace(",", ".") for row in rows]
     while not rows[-1].strip(FILLER):
         rows.pop()
-    labels = {
+    labels: dict[int | str, Callable[[str], float]] = {
         column: _number
         for column, cell in enumerate(_cells(lines[table.first_row], table.delimiter))
         if column not in axes and not NUMBER.fullmatch(cell)

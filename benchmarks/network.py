@@ -1,0 +1,41 @@
+"""The networks and their passes alone, on the GPU if there is one: python -m benchmarks.network"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import cast
+
+import torch
+
+from benchmarks.report import median_ms, table
+from pcreg_ros import Registrar
+from pcreg_ros.models import weights
+from pcreg_ros.models.graph import POINTS, Graph, Sample
+from pcreg_ros.models.network import Batch
+from pcreg_ros.models.prnet import PRNet
+from pcreg_ros.models.replay import GraphReplay
+from pcreg_ros.registration.cloud import Cloud, example_cloud
+from pcreg_ros.registration.pair import Pair
+
+REPEATS = 20
+
+
+@torch.inference_mode()
+def main() -> None:
+    registrar = Registrar()
+    default, device = cast(PRNet, registrar.model), registrar.device
+    pair = Pair.of(Cloud.clean(example_cloud(0)), Cloud.clean(example_cloud(1)))
+    source, target = (Sample.of(surface, pair.scale_m) for surface in pair.support)
+    inputs = list(vars(Batch.of(Graph.pair(source, target, pair.scale_m), default.like)).values())
+    solve = GraphReplay(default.solve, inputs) if device.type == "cuda" else default.solve
+    paper = weights.build("prnet-paper", {}).eval().to(device)
+    clouds = torch.rand(2, 1, POINTS, 3, device=device)
+
+    def until_the_pose_is_back(run: Callable[[], Sequence[torch.Tensor]]) -> float:
+        return median_ms(lambda: run()[0].cpu(), REPEATS)
+
+    runs = {"prnet": partial(solve, *inputs), "prnet-paper, 512 wide, eager": partial(paper, *clouds)}
+    table([f"Network on {device}", "ms"], ([name, until_the_pose_is_back(run)] for name, run in runs.items()))
+
+
+if __name__ == "__main__":
+    main()
