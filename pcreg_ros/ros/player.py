@@ -15,7 +15,8 @@ from pcreg_ros.ros.qos import profile
 from pcreg_ros.stream.replay import SIDE_TOPICS
 
 CLOCK_STEP_NS = NS // 50
-MATCH_S = 0.5  # for subscribers to finish matching, and for the last messages to leave
+MATCH_S = 1.5  # a subscriber may see us later than we see it: Fast DDS repeats discovery each second
+FLUSH_S = 0.5  # for the last messages to leave
 LOOP_GAP_NS = NS // 10
 
 
@@ -78,6 +79,6 @@ def play(bag: Bag, *, rate: float, loop: bool, wait_s: float) -> None:
         player.play_once()
         while loop:
             player.play_once()
-        time.sleep(MATCH_S)
+        time.sleep(FLUSH_S)
     finally:
         rclpy.try_shutdown()

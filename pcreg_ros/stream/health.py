@@ -9,6 +9,7 @@ from pcreg_ros.stream.pairing import Inlet, Pairer
 from pcreg_ros.stream.session import Session
 
 SILENCE_NS = 3 * NS
+CHANCE_TO_PAIR_NS = NS // 2  # for streams that have only just begun
 OK, WARN = 0, 1  # the levels of DiagnosticStatus
 
 
@@ -57,7 +58,11 @@ class Health:
             for side in expected
             if self._silent(getattr(pairer, side), now_ns)
         ]
-        if silent or len(expected) == 1 or not (pairer.source.waiting and pairer.target.waiting):
+        unpaired = all(
+            inlet.waiting and now_ns - inlet.waiting[0].arrival_ns >= CHANCE_TO_PAIR_NS
+            for inlet in (pairer.source, pairer.target)
+        )
+        if silent or len(expected) == 1 or not unpaired:
             return silent
         return [stamps_never_match(pairer, publishers["source"].topic, publishers["target"].topic)]
 

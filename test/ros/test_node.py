@@ -55,6 +55,7 @@ def test_two_streams_give_tf_a_pose_and_the_whole_registered_cloud_in_every_layo
     assert 0 < np.linalg.eigvalsh(np.reshape(pose.covariance, (6, 6))).min() < 1e-3
     stamps = [edge.stamp_ns for edge in robot.peer.edges()]
     assert len(stamps) == len(set(stamps))
+    robot.register(street, 200)  # a resent cloud may have taken long enough for the inputs to count as silent
     status = robot.diagnostics()
     assert (status["level"], status["rejected"]) == (b"\0", "0")
     assert min(float(status[key]) for key in ("source_rate_hz", "network_ms", "total_ms", "fitness")) > 0

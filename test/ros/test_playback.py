@@ -25,7 +25,8 @@ def test_the_command_and_the_live_node_give_the_same_transforms_for_a_real_bag(s
         ).stdout.splitlines()
     ]
     robot = start(use_sim_time="true")
-    assert stack.enter_context(Process([*PCREG, "play", bag], LARGE_CLOUDS)).child.wait(60) == 0
+    player = stack.enter_context(Process([*PCREG, "play", bag, "--wait", 30], LARGE_CLOUDS))
+    assert player.child.wait(60) == 0
     wait_for(lambda: len(robot.peer.edges()) == len(offline) == 4, "every transform")
     for line, edge in zip(offline, robot.peer.edges(), strict=True):
         assert (edge.child, edge.stamp_ns) == ("housing", line["stamp_ns"])
