@@ -1,12 +1,19 @@
 PYTHON_BIN := .venv/bin/python
 
-.PHONY: demo test lint setup
+.PHONY: demo test test-node test-rest lint setup
 
 demo: setup
 	tools/isolated $(PYTHON_BIN) -m tools.demo out/demo.png
 
+# The node's tests mostly wait, so the others run beside them.
 test: lint
-	tools/isolated $(PYTHON_BIN) -m pytest
+	@$(MAKE) --no-print-directory --jobs 2 --output-sync test-node test-rest
+
+test-node: setup
+	tools/isolated $(PYTHON_BIN) -m pytest test/ros
+
+test-rest: setup
+	tools/isolated $(PYTHON_BIN) -m pytest --ignore test/ros
 
 lint: setup
 	$(PYTHON_BIN) -m ruff check .
