@@ -13,8 +13,9 @@ from benchmarks.protocol import real_cases, scans_folder
 from benchmarks.report import table
 from pcreg_ros import Registrar, Settings
 from pcreg_ros.cli import app
+from pcreg_ros.evaluation import protocols
 from pcreg_ros.geometry.transforms import apply
-from pcreg_ros.learning import evaluation, modelnet
+from pcreg_ros.learning import modelnet
 from pcreg_ros.learning.objectives.pcrnet import like_a_scan
 from pcreg_ros.learning.recipe import Recipe
 from pcreg_ros.learning.training import Machine, train
@@ -37,7 +38,7 @@ def trained(folder: Path, recipe: Recipe) -> str:
     )
 
 
-def shape_errors(model: str, protocol: str, scanned: bool = False) -> evaluation.Row:
+def shape_errors(model: str, protocol: str, scanned: bool = False) -> protocols.Row:
     registrar = Registrar(Settings(model=model, polish=False, attempts=1))
     torch.manual_seed(0)
 
@@ -46,7 +47,7 @@ def shape_errors(model: str, protocol: str, scanned: bool = False) -> evaluation
         return registrar.register(source, target).T_target_source
 
     return next(
-        evaluation.evaluate(
+        protocols.evaluate(
             method, modelnet.load(scans_folder().with_name("modelnet40"), "test"), protocol, SHAPES
         )
     )

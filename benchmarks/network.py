@@ -9,12 +9,12 @@ import torch
 from benchmarks.report import median_ms, table
 from pcreg_ros import Registrar
 from pcreg_ros.models import weights
-from pcreg_ros.models.graph import POINTS, Graph, Sample
-from pcreg_ros.models.network import Batch
-from pcreg_ros.models.prnet import PRNet
-from pcreg_ros.models.replay import GraphReplay
+from pcreg_ros.models.prnet.graph import POINTS, Graph, Sample
+from pcreg_ros.models.prnet.model import PRNet
+from pcreg_ros.models.prnet.network import Batch
 from pcreg_ros.registration.cloud import Cloud, example_cloud
 from pcreg_ros.registration.pair import Pair
+from pcreg_ros.runtime.cuda_graph import GraphReplay
 
 REPEATS = 20
 

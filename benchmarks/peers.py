@@ -6,9 +6,9 @@ import open3d as o3d
 import small_gicp
 
 from benchmarks.protocol import Case
+from pcreg_ros.evaluation.baselines import fpfh, to_open3d
 from pcreg_ros.geometry.arrays import Points, Transform
 from pcreg_ros.geometry.transforms import perturb, rigid
-from pcreg_ros.learning.baselines import fpfh, to_open3d
 
 VOXEL_M = {"lidar": 0.5, "rig": 0.3, "depth": 0.05, "fragment": 0.05, "object": 0.003, "realsense_box": 0.01}
 KISS_VOXEL = 0.3  # it refuses small voxels, so every scene is scaled to this one

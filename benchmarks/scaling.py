@@ -15,13 +15,13 @@ from scipy.spatial import cKDTree
 
 from benchmarks.report import median_ms, table, timed
 from pcreg_ros import register
+from pcreg_ros.evaluation.baselines import to_open3d
 from pcreg_ros.geometry.neighbours import KdTree
 from pcreg_ros.geometry.voxels import voxelise
 from pcreg_ros.io.files import read_file, write_file
 from pcreg_ros.io.point_cloud import PointCloud
-from pcreg_ros.learning.baselines import to_open3d
-from pcreg_ros.learning.simulation.rig import Rig
-from pcreg_ros.learning.simulation.sensors import spinning_rays
+from pcreg_ros.simulation.rig import Rig
+from pcreg_ros.simulation.sensors import spinning_rays
 from tools.harness import PCREG, Process
 
 POINTS = 120_000

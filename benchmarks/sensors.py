@@ -11,10 +11,10 @@ from sensor_msgs.msg import PointCloud2
 
 from pcreg_ros.io.messages import NS
 from pcreg_ros.io.point_cloud import PointCloud
-from pcreg_ros.learning.simulation.rig import SOURCE_FRAME, TARGET_FRAME, Rig
-from pcreg_ros.learning.simulation.sensors import camera_rays, spinning_rays
 from pcreg_ros.ros.convert import build
 from pcreg_ros.ros.qos import profile
+from pcreg_ros.simulation.rig import SOURCE_FRAME, TARGET_FRAME, Rig
+from pcreg_ros.simulation.sensors import camera_rays, spinning_rays
 
 # Rays, rows, bytes a point and rate: a 128-beam Ouster, and a RealSense.
 KINDS = {

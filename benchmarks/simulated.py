@@ -13,9 +13,9 @@ from pcreg_ros.geometry.arrays import Transform
 from pcreg_ros.geometry.transforms import apply, difference, pose_error
 from pcreg_ros.geometry.voxels import thin
 from pcreg_ros.io.point_cloud import PointCloud
-from pcreg_ros.learning.data import KnownPair
-from pcreg_ros.learning.simulation.pairs import simulated
-from pcreg_ros.learning.simulation.rig import Rig
+from pcreg_ros.simulation.known_pairs import KnownPair
+from pcreg_ros.simulation.pairs import simulated
+from pcreg_ros.simulation.rig import Rig
 from pcreg_ros.stream.notices import log
 from pcreg_ros.stream.pairing import Scan, ScanPair
 from pcreg_ros.stream.session import Session

@@ -13,7 +13,7 @@ from pcreg_ros.geometry.transforms import from_rpy, invert, pose_error
 from pcreg_ros.io.bags.writer import build
 from pcreg_ros.io.messages import NS, Edge
 from pcreg_ros.io.point_cloud import PointCloud
-from pcreg_ros.learning.data import KnownPair
+from pcreg_ros.simulation.known_pairs import KnownPair
 
 ROOT = Path(__file__).parents[1]
 UTM = np.array([500_000.0, 5_400_000.0, 300.0])
@@ -41,7 +41,7 @@ def real_cases(dataset):
 @cache
 def rig(sensors="lidar", seed=0):
     needs_open3d()
-    from pcreg_ros.learning.simulation.rig import Rig
+    from pcreg_ros.simulation.rig import Rig
 
     return Rig.of(sensors, seed)
 
@@ -58,8 +58,8 @@ def rig_pair(sensors, seed):
 def bare_pair(size_m, T_world_source, T_world_target, pillars_m=()):
     """Two LiDAR scans inside a box that is empty but for pillars at the given x and y."""
     lidar = rig().target
-    from pcreg_ros.learning.simulation.mesh import CYLINDER, stand
-    from pcreg_ros.learning.simulation.scenes import bare_room
+    from pcreg_ros.simulation.mesh import CYLINDER, stand
+    from pcreg_ros.simulation.scenes import bare_room
 
     rng, mesh = np.random.default_rng(0), bare_room(size_m)
     for x_m, y_m in pillars_m:

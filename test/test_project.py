@@ -1,6 +1,7 @@
 import ast
 import re
 import shlex
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -15,11 +16,14 @@ from tools import reference
 LAYERS = {
     "cli": {"typer"},
     "ros": {"rclpy", "launch", "launch_ros"},
+    "evaluation": set(),
     "learning": set(),
+    "simulation": set(),
     "stream": set(),
     "io": {"open3d", "rosbags"},
     "registration": set(),
     "models": set(),
+    "runtime": set(),
     "geometry": set(),
     "options": set(),
 }
@@ -48,6 +52,15 @@ def test_imports_point_down(layer):
     ]
 
 
+def test_every_package_has_its_layer():
+    assert {path.parent.name for path in ROOT.glob("pcreg_ros/*/__init__.py")} <= set(LAYERS)
+
+
+def test_files_share_a_name_only_where_they_share_a_job():
+    names = Counter(path.stem for path in ROOT.glob("pcreg_ros/**/*.py"))
+    assert {name for name, count in names.items() if count > 1} <= {"__init__", "layers", "model", "settings"}
+
+
 @pytest.mark.parametrize("path", reference.FILES, ids=lambda path: path.name)
 def test_the_config_and_the_settings_page_are_current(path):
     assert path.read_text() == reference.FILES[path](), "run python -m tools.reference"
@@ -66,9 +79,9 @@ def test_the_commands_of_the_how_tos_run(tmp_path):
     needs_open3d()
     import open3d as o3d
 
-    from pcreg_ros.learning.simulation import things
-    from pcreg_ros.learning.simulation.mesh import Mesh, stand
-    from pcreg_ros.learning.simulation.sensors import range_scanner
+    from pcreg_ros.simulation import things
+    from pcreg_ros.simulation.mesh import Mesh, stand
+    from pcreg_ros.simulation.sensors import range_scanner
 
     rng, part = np.random.default_rng(3), Mesh()
     things.figurine(part, rng, stand(0, 0))

@@ -16,13 +16,13 @@ from tqdm import tqdm
 from pcreg_ros import Registrar, Settings
 from pcreg_ros.geometry.arrays import Points, Transform
 from pcreg_ros.geometry.transforms import perturb
-from pcreg_ros.learning.simulation.mesh import ripples
-from pcreg_ros.learning.simulation.pairs import simulated
 from pcreg_ros.registration.cloud import Cloud
-from pcreg_ros.registration.confidence import WEIGHTS_FILE
-from pcreg_ros.registration.polish import FROM_GUESS
+from pcreg_ros.registration.icp import FROM_GUESS
 from pcreg_ros.registration.prepare import UnusableError
 from pcreg_ros.registration.search import Stopwatch
+from pcreg_ros.registration.verify.classifier import WEIGHTS_FILE
+from pcreg_ros.simulation.mesh import ripples
+from pcreg_ros.simulation.pairs import simulated
 
 RIGHT, WRONG = 0.5, 1.0  # in scales; a pose in between teaches nothing
 MAX_BEND = 0.15  # in scales

@@ -5,7 +5,7 @@ from typing import NoReturn
 
 import typer
 
-from pcreg_ros.cli import bag, evaluate, export, finetune, play, register, simulate, train
+from pcreg_ros.cli import bag, evaluate, export_onnx, finetune, play, register, simulate, train
 from pcreg_ros.ros.main import missing_module
 
 BAD_INPUT = 2
@@ -24,7 +24,7 @@ for command in (
     train.train,
     finetune.finetune,
     evaluate.evaluate,
-    export.export,
+    export_onnx.export,
 ):
     app.command()(command)
 

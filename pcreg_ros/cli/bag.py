@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from pcreg_ros.cli.common import REJECTED, check_outputs, pose_text
-from pcreg_ros.cli.settings import with_settings
+from pcreg_ros.cli.setting_options import with_settings
 from pcreg_ros.stream.settings import ALL_OPTIONS, StreamSettings
 
 if TYPE_CHECKING:
@@ -127,7 +127,7 @@ def _run(
 
 
 def _finish_calibration(session: "Session", as_json: bool) -> None:
-    from pcreg_ros.stream import calibration_file
+    from pcreg_ros.stream.calibration import report as calibration_file
 
     settings, report = session.settings, session.report()
     if report and settings.calibration_file:

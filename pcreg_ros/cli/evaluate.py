@@ -10,7 +10,7 @@ from typer import Argument, Option
 from pcreg_ros.cli.common import Device
 
 if TYPE_CHECKING:
-    from pcreg_ros.learning.evaluation import Method, Row
+    from pcreg_ros.evaluation.protocols import Method, Row
 
 BASELINES = ("icp", "fgr")
 HEADER = (
@@ -35,7 +35,8 @@ def evaluate(
     as_json: Annotated[bool, Option("--json", help="Print one JSON object for each row.")] = False,
 ) -> None:
     """Measure on ModelNet40. By default: prnet, icp and fgr, under the paper and independent protocols."""
-    from pcreg_ros.learning import evaluation, modelnet
+    from pcreg_ros.evaluation import protocols
+    from pcreg_ros.learning import modelnet
     from pcreg_ros.models import weights
 
     names, shapes = model or ["prnet", *BASELINES], modelnet.load(data, "test")
@@ -44,14 +45,14 @@ def evaluate(
         print(HEADER)
     for chosen in protocol or ("paper", "independent"):
         for label, method in methods.items():
-            for row in evaluation.evaluate(method, shapes, chosen, limit):
+            for row in protocols.evaluate(method, shapes, chosen, limit):
                 line = f"{chosen:12}{label:22}{_cells(row)}"
                 print(
                     json.dumps({"protocol": chosen, "method": label, **asdict(row)}) if as_json else line,
                     flush=True,
                 )
     for name in (name for name in names if svm and name not in BASELINES):
-        accuracy = evaluation.transfer_accuracy(weights.load(name)[0], data, limit)
+        accuracy = protocols.transfer_accuracy(weights.load(name)[0], data, limit)
         line = f"linear SVM on the features of {name}: {accuracy:.1%}"
         print(json.dumps({"method": name, "svm_accuracy": accuracy}) if as_json else line)
 
@@ -60,7 +61,7 @@ def _methods(name: str, polish: bool | None, device: str) -> dict[str, "Method"]
     from pcreg_ros import Registrar, Settings
 
     if name in BASELINES:
-        from pcreg_ros.learning import baselines
+        from pcreg_ros.evaluation import baselines
 
         return {name: getattr(baselines, name)}
 

@@ -20,7 +20,7 @@ def simulate(
     as_json: Annotated[bool, Option("--json", help="Print the true transform as JSON.")] = False,
 ) -> None:
     """Write a bag with /source and /target, and the answer on /true_transform."""
-    from pcreg_ros.learning.simulation import rig
+    from pcreg_ros.simulation import rig
 
     simulated = rig.Rig.of(sensors, seed)
     rig.record(simulated, out, seconds=seconds, speed_m_s=speed, seed=seed)

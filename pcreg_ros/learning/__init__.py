@@ -1,1 +1,1 @@
-"""Scan simulation and training."""
+"""Training and export."""

@@ -12,7 +12,7 @@ from torch.optim import Optimizer
 
 from pcreg_ros.io.atomic import atomic_path
 from pcreg_ros.models import weights
-from pcreg_ros.models.model import Model
+from pcreg_ros.models.base import Model
 
 
 @dataclass

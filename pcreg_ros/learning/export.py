@@ -12,11 +12,11 @@ import torch
 from torch import Tensor, nn
 
 from pcreg_ros.io.atomic import atomic_path
-from pcreg_ros.models.graph import Graph, Sample
-from pcreg_ros.models.model import Model
-from pcreg_ros.models.network import Batch
-from pcreg_ros.models.pcrnet import PCRNet
-from pcreg_ros.models.prnet import PRNet
+from pcreg_ros.models.base import Model
+from pcreg_ros.models.pcrnet.model import PCRNet
+from pcreg_ros.models.prnet.graph import Graph, Sample
+from pcreg_ros.models.prnet.model import PRNet
+from pcreg_ros.models.prnet.network import Batch
 from pcreg_ros.models.unit_sphere import UnitPair
 from pcreg_ros.registration.cloud import Cloud, example_cloud
 from pcreg_ros.registration.pair import Pair

@@ -11,8 +11,8 @@ from tqdm import tqdm
 
 from pcreg_ros.geometry.arrays import Floats, Indices, Points
 from pcreg_ros.geometry.transforms import apply, rigid
-from pcreg_ros.io.files import mesh
-from pcreg_ros.learning.data import KnownPair, Rng, Source
+from pcreg_ros.io.files import meshes
+from pcreg_ros.simulation.known_pairs import KnownPair, Rng, Source
 
 TERMS = "ModelNet40 (Wu and others, Princeton), which is for academic research only"
 PROTOCOLS = ("paper", "independent", "whole")
@@ -61,7 +61,7 @@ def _read_off(path: Path) -> Points:
         mended = Path(folder, path.name)
         mended.write_bytes(re.sub(rb"\AOFF(?=\d)", b"OFF\n", path.read_bytes()))
         try:
-            points = mesh.read(mended, POINTS).xyz
+            points = meshes.read(mended, POINTS).xyz
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from error
     points = points - points.mean(0)

@@ -13,9 +13,9 @@ from pcreg_ros.geometry.voxels import spread_indices, thin
 from pcreg_ros.io import files
 from pcreg_ros.io.bags.reader import Bag
 from pcreg_ros.io.messages import read_cloud
-from pcreg_ros.learning.data import KnownPair, Rng, Source
 from pcreg_ros.learning.modelnet import MAX_ANGLE_DEG
 from pcreg_ros.registration.cloud import Cloud
+from pcreg_ros.simulation.known_pairs import KnownPair, Rng, Source
 
 MAX_CLOUDS = 200
 MAX_POINTS = 60_000

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from pcreg_ros.learning import modelnet
-from pcreg_ros.learning.data import Source
-from pcreg_ros.learning.objectives.base import Objective
+from pcreg_ros.learning.objectives.objective import Objective
 from pcreg_ros.learning.objectives.paper import PaperObjective
 from pcreg_ros.learning.objectives.pcrnet import PCRNetObjective
 from pcreg_ros.learning.objectives.prnet import PRNetObjective
 from pcreg_ros.models import weights
 from pcreg_ros.options import check_names, option, options
+from pcreg_ros.simulation.known_pairs import Source
 
 OBJECTIVES: dict[str, Any] = {
     "prnet": PRNetObjective,
@@ -93,7 +93,7 @@ class Recipe:
             raise ValueError(
                 "--set protocol, noisy_share, categories and task=classify need ModelNet40 as --data"
             )
-        from pcreg_ros.learning.simulation.pairs import simulated
+        from pcreg_ros.simulation.pairs import simulated
 
         return simulated()
 

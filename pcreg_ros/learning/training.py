@@ -16,11 +16,11 @@ from torch import distributed
 from tqdm import trange
 
 from pcreg_ros.learning.checkpoint import Progress, load_checkpoint, save_checkpoint, save_weights
-from pcreg_ros.learning.data import Source
-from pcreg_ros.learning.objectives.base import Objective
+from pcreg_ros.learning.objectives.objective import Objective
 from pcreg_ros.learning.recipe import Recipe
-from pcreg_ros.models.device import choose_device
 from pcreg_ros.models.weights import TrainingRun
+from pcreg_ros.runtime.device import choose_device
+from pcreg_ros.simulation.known_pairs import Source
 
 WEIGHT_DECAY = 0.02
 POOL = 128

@@ -7,9 +7,9 @@ import numpy as np
 
 from pcreg_ros.geometry.transforms import apply
 from pcreg_ros.geometry.voxels import thin
-from pcreg_ros.learning.data import KnownPair
-from pcreg_ros.models.lanes import Lanes
-from pcreg_ros.models.model import Model
+from pcreg_ros.models.base import Model
+from pcreg_ros.runtime.workers import Workers
+from pcreg_ros.simulation.known_pairs import KnownPair
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ def validate(model: Model, held_out: Sequence[KnownPair]) -> Score:
     for known in held_out:
         pair = known.prepared()
         T_true = pair.centred(known.T_target_source)
-        proposal = model.propose(pair.support_of, pair.scale_m, Lanes(1))
+        proposal = model.propose(pair.support_of, pair.scale_m, Workers(1))
         has_matches = len(proposal.source_matches) > 0
         probes = proposal.source_matches if has_matches else thin(pair.support[0].points, 256)
         truth = apply(T_true, probes)

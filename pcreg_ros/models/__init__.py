@@ -1,1 +1,1 @@
-"""PRNet, its layers and its weights."""
+"""The models, and their weights files."""

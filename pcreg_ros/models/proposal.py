@@ -7,7 +7,7 @@ from torch import Tensor
 
 from pcreg_ros.geometry.arrays import Mask, Points, Transform
 from pcreg_ros.geometry.transforms import apply, rigid
-from pcreg_ros.models.matching import INLIER_DISTANCE
+from pcreg_ros.models.prnet.matching import INLIER_DISTANCE
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from pcreg_ros.geometry.arrays import Floats, Points, Transform
 from pcreg_ros.geometry.neighbours import farthest_points
 from pcreg_ros.geometry.surface import Surface
 from pcreg_ros.geometry.transforms import rigid
-from pcreg_ros.models.lanes import Lanes
-from pcreg_ros.models.model import Model, Surfaces
+from pcreg_ros.models.base import Model, Surfaces
 from pcreg_ros.models.proposal import Proposal
+from pcreg_ros.runtime.workers import Workers
 
 
 @dataclass(frozen=True)
@@ -103,8 +103,8 @@ class UnitSphereModel(Model):
         total, _ = self.cycle(source, target, self.architecture.passes)
         return total.rotation, total.translation
 
-    def propose(self, surface: Surfaces, scale_m: float, lanes: Lanes) -> Proposal:
-        pair = UnitPair.of(*lanes.both(surface), self.architecture.points)
+    def propose(self, surface: Surfaces, scale_m: float, workers: Workers) -> Proposal:
+        pair = UnitPair.of(*workers.both(surface), self.architecture.points)
 
         def run() -> Proposal:
             source, target = torch.from_numpy(pair.points).to(self.like).chunk(2)
@@ -116,7 +116,7 @@ class UnitSphereModel(Model):
             source_ends, target_ends = (size * end[0] + mean for end, mean in zip(ends, means, strict=True))
             return Proposal.of(total.rotation, translation, source_ends, target_ends, scale_m)
 
-        return lanes.run(run)
+        return workers.run(run)
 
     def shape_code(self, surface: Surface, scale_m: float) -> Tensor:
         points = UnitPair.of(surface, surface, self.architecture.points).points[:1]

@@ -9,10 +9,10 @@ from typing import Any
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
-from pcreg_ros.models.model import Model
-from pcreg_ros.models.paper import PaperPRNet
-from pcreg_ros.models.pcrnet import PCRNet
-from pcreg_ros.models.prnet import PRNet
+from pcreg_ros.models.base import Model
+from pcreg_ros.models.paper.model import PaperPRNet
+from pcreg_ros.models.pcrnet.model import PCRNet
+from pcreg_ros.models.prnet.model import PRNet
 
 FORMAT_VERSION = "1"
 SHIPPED = Path(__file__).parent / "shipped"

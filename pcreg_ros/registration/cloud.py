@@ -10,8 +10,8 @@ from pcreg_ros.geometry.arrays import Floats, Points, kernel
 from pcreg_ros.geometry.statistics import median
 from pcreg_ros.geometry.surface import Surface
 from pcreg_ros.geometry.voxels import natural_scale, thin
-from pcreg_ros.models.graph import POINTS
-from pcreg_ros.registration.free_space import FreeSpace
+from pcreg_ros.models.prnet.graph import POINTS
+from pcreg_ros.registration.verify.visibility import FreeSpace
 
 FINE_VOXEL = 0.2  # in scales, as is the next
 SUPPORT_VOXEL = 0.4

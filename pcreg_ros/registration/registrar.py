@@ -11,17 +11,17 @@ from numpy.typing import ArrayLike
 from pcreg_ros.geometry.arrays import Floats, Transform
 from pcreg_ros.geometry.transforms import difference, move_covariance
 from pcreg_ros.models import weights
-from pcreg_ros.models.device import choose_device, has_fast_bfloat16
-from pcreg_ros.models.lanes import Lanes
 from pcreg_ros.registration.cloud import Cloud, example_cloud
-from pcreg_ros.registration.evidence import fit_samples
-from pcreg_ros.registration.polish import FINE, FROM_GUESS, misfit, polish
+from pcreg_ros.registration.icp import FINE, FROM_GUESS, misfit, polish
 from pcreg_ros.registration.prepare import UnusableError, attempts, check_pose, clean, is_map_for, prepare
 from pcreg_ros.registration.result import UNKNOWN_VARIANCE, Registration
 from pcreg_ros.registration.search import Search, Stopwatch
 from pcreg_ros.registration.settings import SIDES, Settings
-from pcreg_ros.registration.uncertainty import covariance
-from pcreg_ros.registration.verdict import Verdict, best_estimate, judge
+from pcreg_ros.registration.verify.covariance import covariance
+from pcreg_ros.registration.verify.evidence import fit_samples
+from pcreg_ros.registration.verify.verdict import Verdict, best_estimate, judge
+from pcreg_ros.runtime.device import choose_device, has_fast_bfloat16
+from pcreg_ros.runtime.workers import Workers
 
 
 class Registrar:
@@ -33,7 +33,7 @@ class Registrar:
         self.model = weights.load(self.settings.model)[0].to(self.device)
         if self.model.runs_in_bfloat16 and has_fast_bfloat16(self.device):
             self.model.bfloat16()
-        self._lanes = Lanes(self.settings.threads)
+        self._workers = Workers(self.settings.threads)
 
     def register(
         self,
@@ -53,7 +53,7 @@ class Registrar:
         others = [check_pose(T, "each candidate") for T in candidates]
         T_prior = next(iter(guesses + others), None)
         with watch.stage("prepare"):
-            clouds = self._lanes.both(lambda side: self.load((source, target)[side], SIDES[side]))
+            clouds = self._workers.both(lambda side: self.load((source, target)[side], SIDES[side]))
         try:
             search = self.begin(*clouds, T_prior, watch)
             verdict = self.search(search, guesses, others)
@@ -78,7 +78,7 @@ class Registrar:
     def begin(self, source: Cloud, target: Cloud, T_prior: Transform | None, watch: Stopwatch) -> Search:
         with watch.stage("prepare"):
             pair = prepare(source, target, T_prior)
-            self._lanes.both(lambda side: fit_samples(pair.clouds[side], pair.scale_m))
+            self._workers.both(lambda side: fit_samples(pair.clouds[side], pair.scale_m))
         return Search(pair, self.settings.polish_method, watch)
 
     def search(self, search: Search, guesses: list[Transform], candidates: list[Transform]) -> Verdict:
@@ -91,7 +91,7 @@ class Registrar:
                 return verdict
         for view in islice(attempts(pair, next(iter(guesses + candidates), None)), self.settings.attempts):
             with search.watch.stage("network"):
-                proposal = self.model.propose(view.support_of, view.scale_m, self._lanes)
+                proposal = self.model.propose(view.support_of, view.scale_m, self._workers)
             search.hear(proposal)
             for T in candidates if len(search.proposals) == 1 else ():
                 search.consider(pair.centred(T), "candidate", FROM_GUESS)

@@ -13,11 +13,11 @@ from pcreg_ros.geometry.arrays import Floats, Mask, Transform
 from pcreg_ros.geometry.transforms import apply
 from pcreg_ros.geometry.voxels import thin
 from pcreg_ros.models.proposal import Proposal
-from pcreg_ros.registration import confidence
-from pcreg_ros.registration.evidence import Evidence, gather
+from pcreg_ros.registration.icp import ROUGH, Stage, polish
 from pcreg_ros.registration.pair import Pair
-from pcreg_ros.registration.polish import ROUGH, Stage, polish
-from pcreg_ros.registration.symmetry import self_maps
+from pcreg_ros.registration.verify import classifier as confidence
+from pcreg_ros.registration.verify.evidence import Evidence, gather
+from pcreg_ros.registration.verify.rivals import self_maps
 
 SAME_POSE = 1.0  # in scales: poses that place the smaller cloud this close are one answer
 SURE_MATCHES = 48

@@ -20,7 +20,7 @@ from pcreg_ros.ros.inputs import CloudInput
 from pcreg_ros.ros.outputs import Outputs
 from pcreg_ros.ros.qos import profile
 from pcreg_ros.ros.worker import Worker
-from pcreg_ros.stream import calibration_file
+from pcreg_ros.stream.calibration import report as calibration_file
 from pcreg_ros.stream.health import Health, Publishers
 from pcreg_ros.stream.notices import Throttle, log
 from pcreg_ros.stream.session import Session

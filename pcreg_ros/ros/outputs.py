@@ -15,9 +15,9 @@ from pcreg_ros.registration.cloud import Cloud
 from pcreg_ros.ros import convert
 from pcreg_ros.ros.convert import build
 from pcreg_ros.ros.qos import profile
-from pcreg_ros.stream.broadcast import Broadcast
 from pcreg_ros.stream.health import Status
 from pcreg_ros.stream.session import Outcome
+from pcreg_ros.stream.tf.broadcast import Broadcast
 
 VIEW_FRAME = "pcreg_view"  # RViz's fixed frame, whatever the user's frames are called
 VIEW_POINTS = 100_000

@@ -3,9 +3,9 @@
 from pcreg_ros.geometry.arrays import Transform
 from pcreg_ros.geometry.transforms import invert, pose_error
 from pcreg_ros.io.messages import Edge
-from pcreg_ros.stream.frames import FrameTree
 from pcreg_ros.stream.notices import log
 from pcreg_ros.stream.pairing import ScanPair
+from pcreg_ros.stream.tf.tree import FrameTree
 
 FAR_FROM_TREE_DEG = 3.0
 FAR_FROM_TREE_M = 0.2

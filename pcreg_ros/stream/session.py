@@ -14,14 +14,14 @@ from pcreg_ros.registration.cloud import Cloud
 from pcreg_ros.registration.prepare import is_map_for
 from pcreg_ros.registration.registrar import Registrar
 from pcreg_ros.registration.result import Registration
-from pcreg_ros.stream import calibration_file
-from pcreg_ros.stream.broadcast import Broadcaster
-from pcreg_ros.stream.calibration import Calibrator, Estimate
-from pcreg_ros.stream.frames import FrameTree
+from pcreg_ros.stream.calibration import report as calibration_file
+from pcreg_ros.stream.calibration.calibrator import Calibrator, Estimate
 from pcreg_ros.stream.notices import log
 from pcreg_ros.stream.pairing import Pairer, Scan, ScanPair
 from pcreg_ros.stream.priors import Priors
 from pcreg_ros.stream.settings import StreamSettings
+from pcreg_ros.stream.tf.broadcast import Broadcaster
+from pcreg_ros.stream.tf.tree import FrameTree
 
 MAP_FRAME = "map"
 ASK_FOR_POSE = "give a rough pose on initialpose (RViz's 2D Pose Estimate)"

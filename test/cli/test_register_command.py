@@ -66,9 +66,9 @@ def test_options_override_the_nodes_config(folder):
 
 def test_a_scan_is_aligned_to_a_cad_mesh_in_millimetres(tmp_path):
     o3d = pytest.importorskip("open3d")
-    from pcreg_ros.learning.simulation import things
-    from pcreg_ros.learning.simulation.mesh import Mesh, stand
-    from pcreg_ros.learning.simulation.sensors import range_scanner
+    from pcreg_ros.simulation import things
+    from pcreg_ros.simulation.mesh import Mesh, stand
+    from pcreg_ros.simulation.sensors import range_scanner
 
     rng, mesh = np.random.default_rng(3), Mesh()
     things.figurine(mesh, rng, stand(0, 0))

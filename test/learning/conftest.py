@@ -7,7 +7,7 @@ from support import needs_open3d
 def shapes(tmp_path_factory):
     """A small stand-in for ModelNet40, of simulated objects in its packed layout."""
     needs_open3d()
-    from pcreg_ros.learning.simulation.scenes import single_object
+    from pcreg_ros.simulation.scenes import single_object
 
     folder, rng = tmp_path_factory.mktemp("shapes"), np.random.default_rng(0)
     for split, count in (("train", 24), ("test", 6)):

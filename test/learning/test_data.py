@@ -11,7 +11,7 @@ from pcreg_ros.registration.cloud import Cloud
 
 pytest.importorskip("open3d", reason="the simulator needs Open3D")
 
-from pcreg_ros.learning.simulation.pairs import FAMILIES, simulated
+from pcreg_ros.simulation.pairs import FAMILIES, simulated
 
 
 def gaps(pair):

@@ -12,12 +12,12 @@ from support import POSE_A, assert_bad_input, assert_pose, data_folder, pcreg, r
 
 from pcreg_ros import register
 from pcreg_ros.learning import modelnet
-from pcreg_ros.learning.data import Source
 from pcreg_ros.learning.objectives.paper import cycle_loss
 from pcreg_ros.learning.recipe import Recipe
 from pcreg_ros.learning.training import Machine, train
 from pcreg_ros.models import weights
 from pcreg_ros.models.unit_sphere import Motion
+from pcreg_ros.simulation.known_pairs import Source
 
 NARROW = ("width=32", "points=64", "keypoints=40", "neighbours=6")
 SMALL = ("code=64", "head=64", "points=64")

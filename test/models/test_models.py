@@ -14,11 +14,11 @@ from pcreg_ros import Registrar, Settings, register
 from pcreg_ros.geometry.surface import Surface
 from pcreg_ros.geometry.transforms import apply
 from pcreg_ros.models import weights
-from pcreg_ros.models.graph import Graph, Sample
-from pcreg_ros.models.lanes import Lanes
-from pcreg_ros.models.network import Batch
+from pcreg_ros.models.prnet.graph import Graph, Sample
+from pcreg_ros.models.prnet.network import Batch
 from pcreg_ros.models.sharp_matching import SharpMatcher
 from pcreg_ros.registration.cloud import example_cloud
+from pcreg_ros.runtime.workers import Workers
 
 
 def test_descriptors_ignore_a_rigid_motion():
@@ -66,7 +66,7 @@ def test_the_gpus_function_gives_the_cpu_paths_pose():
     model, _ = weights.load("prnet")
     samples, batch = example_batch(model)
     rotations, translations, *_ = model.solve(*vars(batch).values())
-    pose = model.propose(lambda side: samples[side].surface, 0.25, Lanes()).poses[0]
+    pose = model.propose(lambda side: samples[side].surface, 0.25, Workers()).poses[0]
     assert np.allclose(rotations[0].detach(), pose[:3, :3], atol=1e-3)
     assert np.allclose(0.25 * translations[0].detach(), pose[:3, 3], atol=1e-3)
 

@@ -215,7 +215,7 @@ def test_settings_refuse_an_unknown_name():
 def test_the_covariance_holds_the_truth_about_as_often_as_it_claims():
     needs_open3d()
     from benchmarks.simulated import inside_95
-    from pcreg_ros.learning.simulation.pairs import simulated
+    from pcreg_ros.simulation.pairs import simulated
 
     pairs = islice(simulated().independent_pairs(0, "test"), 120)
     results = ((pair, register(pair.source, pair.target)) for pair in pairs)

@@ -39,7 +39,7 @@ def test_demo_launch_needs_no_hardware(start):
 
 def test_a_bag_starts_once_the_node_is_ready_and_brings_its_clock(start, tmp_path):
     pytest.importorskip("ros2bag", reason="rosbag2 is not installed")
-    from pcreg_ros.learning.simulation.rig import START_NS, record
+    from pcreg_ros.simulation.rig import START_NS, record
 
     record(rig(), tmp_path / "bag", seconds=2, speed_m_s=0, seed=0)
     robot = start(command=[*LAUNCH, "register.launch.py", f"bag:={tmp_path / 'bag'}", "loop:=true"])

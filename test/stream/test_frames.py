@@ -6,9 +6,9 @@ from support import POSE_A, POSE_B, ns
 
 from pcreg_ros.geometry.transforms import from_rpy, invert
 from pcreg_ros.io.messages import Edge
-from pcreg_ros.stream.broadcast import Broadcaster, fit_into_tree
-from pcreg_ros.stream.frames import FrameTree
 from pcreg_ros.stream.settings import StreamSettings
+from pcreg_ros.stream.tf.broadcast import Broadcaster, fit_into_tree
+from pcreg_ros.stream.tf.tree import FrameTree
 
 NAMES = "abcdef"
 frames = st.sampled_from(NAMES)

@@ -23,8 +23,8 @@ from pcreg_ros.io.bags.writer import build
 from pcreg_ros.io.files import write_file
 from pcreg_ros.io.messages import Edge
 from pcreg_ros.io.point_cloud import PointCloud
-from pcreg_ros.stream import calibration_file
-from pcreg_ros.stream.calibration import Estimate, fuse
+from pcreg_ros.stream.calibration import report as calibration_file
+from pcreg_ros.stream.calibration.calibrator import Estimate, fuse
 from pcreg_ros.stream.session import Session
 from pcreg_ros.stream.settings import StreamSettings
 
@@ -130,7 +130,7 @@ def test_a_rejected_pair_publishes_nothing_and_keeps_the_last_pose(street):
 @pytest.fixture(scope="module")
 def town(tmp_path_factory):
     """A map 500 m long, of two streets end to end, as a mesh and as a file."""
-    from pcreg_ros.learning.simulation.mesh import Mesh, Solid
+    from pcreg_ros.simulation.mesh import Mesh, Solid
 
     halves = [rig("lidar", seed).mesh.merged for seed in (0, 2)]
     mesh = Mesh(

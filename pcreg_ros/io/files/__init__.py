@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pcreg_ros.io.atomic import atomic_path
-from pcreg_ros.io.files import arrays, mesh, pcd, ply, text
+from pcreg_ros.io.files import meshes, pcd, ply, raw_arrays, text
 from pcreg_ros.io.point_cloud import PointCloud
 from pcreg_ros.registration.limits import check_size
 
@@ -12,15 +12,15 @@ _TEXT = (".xyz", ".csv", ".txt", ".asc", ".tsv", ".pts")
 READERS: dict[str, Callable[[Path], PointCloud]] = {
     ".pcd": pcd.read,
     ".ply": ply.read,
-    ".bin": arrays.read_kitti,
-    ".npy": arrays.read_npy,
+    ".bin": raw_arrays.read_kitti,
+    ".npy": raw_arrays.read_npy,
     **dict.fromkeys(_TEXT, text.read),
-    **dict.fromkeys((".off", ".stl", ".obj"), mesh.read),
+    **dict.fromkeys((".off", ".stl", ".obj"), meshes.read),
 }
 WRITERS: dict[str, Callable[[PointCloud, Path], None]] = {
     ".pcd": pcd.write,
     ".ply": ply.write,
-    ".npy": arrays.write_npy,
+    ".npy": raw_arrays.write_npy,
     **dict.fromkeys(_TEXT[:3], text.write),
 }
 

@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from pcreg_ros.io.files.records import header_lines, packed, read_rows
+from pcreg_ros.io.files.typed_rows import header_lines, packed, read_rows
 from pcreg_ros.io.point_cloud import PointCloud
 from pcreg_ros.registration.limits import check_size
 

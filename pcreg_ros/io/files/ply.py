@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from pcreg_ros.io.files import mesh
-from pcreg_ros.io.files.records import header_lines, packed, read_rows, scalar_columns
+from pcreg_ros.io.files import meshes
+from pcreg_ros.io.files.typed_rows import header_lines, packed, read_rows, scalar_columns
 from pcreg_ros.io.point_cloud import PointCloud
 from pcreg_ros.registration.limits import check_size
 
@@ -48,7 +48,7 @@ def read(path: Path) -> PointCloud:
         except (LookupError, TypeError) as error:
             raise ValueError(f"its PLY header is incomplete or wrong at {error}") from error
         if counts.get("face"):
-            return mesh.read(path)
+            return meshes.read(path)
         if layout.hasobject or next((name for name, count in counts.items() if count), "vertex") != "vertex":
             raise ValueError("its first element is not a vertex of plain numbers")
         return read_rows(file, layout, counts["vertex"], encoding == "ascii")

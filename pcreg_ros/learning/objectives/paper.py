@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pcreg_ros.learning.data import KnownPair, Rng
-from pcreg_ros.learning.objectives.base import Objective, UnitExample, motion_errors
-from pcreg_ros.models.paper import PaperPRNet, similarity
+from pcreg_ros.learning.objectives.objective import Objective, UnitExample, motion_errors
+from pcreg_ros.models.paper.model import PaperPRNet, similarity
 from pcreg_ros.models.unit_sphere import Motion, Step
 from pcreg_ros.options import option
+from pcreg_ros.simulation.known_pairs import KnownPair, Rng
 
 MATCH_SIGMA = 0.04  # in the unit sphere, as is the next
 MATCH_DISTANCE = 0.12

@@ -8,13 +8,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pcreg_ros.learning.data import KnownPair, Rng
-from pcreg_ros.learning.objectives.base import Objective, UnitExample, motion_errors
+from pcreg_ros.learning.objectives.objective import Objective, UnitExample, motion_errors
 from pcreg_ros.learning.validation import Score
 from pcreg_ros.models.layers import perceptron
-from pcreg_ros.models.pcrnet import PCRNet
+from pcreg_ros.models.pcrnet.model import PCRNet
 from pcreg_ros.models.unit_sphere import Motion
 from pcreg_ros.options import option
+from pcreg_ros.simulation.known_pairs import KnownPair, Rng
 
 CATEGORIES = 40
 SCAN_NOISE = 0.02  # in the unit sphere

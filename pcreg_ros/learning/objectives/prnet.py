@@ -11,17 +11,17 @@ from torch.nn import functional
 from pcreg_ros.geometry.arrays import Floats, Indices, Transform
 from pcreg_ros.geometry.neighbours import KdTree
 from pcreg_ros.geometry.transforms import apply, invert
-from pcreg_ros.learning.data import KnownPair, Rng
-from pcreg_ros.learning.objectives.base import Objective, motion_errors
-from pcreg_ros.models.graph import Graph, Sample
-from pcreg_ros.models.matching import KEYPOINTS
-from pcreg_ros.models.model import Model
-from pcreg_ros.models.network import SHARPNESS, Batch
+from pcreg_ros.learning.objectives.objective import Objective, motion_errors
+from pcreg_ros.models.base import Model
+from pcreg_ros.models.prnet.graph import Graph, Sample
+from pcreg_ros.models.prnet.matching import KEYPOINTS
+from pcreg_ros.models.prnet.network import SHARPNESS, Batch
 from pcreg_ros.models.sharp_matching import SharpMatcher, take
 from pcreg_ros.models.unit_sphere import Motion
 from pcreg_ros.options import option
 from pcreg_ros.registration.cloud import Cloud
 from pcreg_ros.registration.pair import Pair
+from pcreg_ros.simulation.known_pairs import KnownPair, Rng
 
 MATCH_DISTANCE = 1.0  # in scales
 NEARNESS_SIGMA = 0.5  # of two true partners, the nearer is worth more

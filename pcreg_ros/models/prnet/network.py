@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pcreg_ros.models.graph import EDGE_FEATURES, POINTS, Graph
-from pcreg_ros.models.layers import CrossAttention, EdgeConv, PatchEncoder
+from pcreg_ros.models.prnet.graph import EDGE_FEATURES, POINTS, Graph
+from pcreg_ros.models.prnet.layers import CrossAttention, EdgeConv, PatchEncoder
 from pcreg_ros.options import check_fields, option
 
 SHARPNESS = 20.0  # turns the cosine between two descriptors into a logit

@@ -7,8 +7,8 @@ from scipy.special import expit
 
 from pcreg_ros.geometry.arrays import Floats
 from pcreg_ros.geometry.transforms import pose_error
-from pcreg_ros.registration.confidence import log_odds
 from pcreg_ros.registration.search import Finding, Search
+from pcreg_ros.registration.verify.classifier import log_odds
 
 MIN_STIFFNESS = 0.005  # simulated bare corridors reach 0.003
 MIN_LEAD = 2.5  # in log odds, over a rival that could be right too

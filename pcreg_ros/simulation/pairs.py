@@ -10,10 +10,10 @@ from pcreg_ros.geometry.arrays import Floats, Points, Transform
 from pcreg_ros.geometry.neighbours import KdTree
 from pcreg_ros.geometry.transforms import apply, from_rpy, invert, rigid
 from pcreg_ros.geometry.voxels import natural_scale, thin, voxelise
-from pcreg_ros.learning.data import KnownPair, Source
-from pcreg_ros.learning.simulation import scenes, sensors
-from pcreg_ros.learning.simulation.mesh import Mesh, Rng
-from pcreg_ros.learning.simulation.things import log_uniform, pick, random_rotation
+from pcreg_ros.simulation import scenes, sensors
+from pcreg_ros.simulation.known_pairs import KnownPair, Source
+from pcreg_ros.simulation.mesh import Mesh, Rng
+from pcreg_ros.simulation.things import log_uniform, pick, random_rotation
 
 MIN_OVERLAP = 0.2
 MIN_POINTS = 200

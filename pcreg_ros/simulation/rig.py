@@ -12,11 +12,11 @@ from pcreg_ros.geometry.transforms import from_rpy, rigid
 from pcreg_ros.io.bags.writer import build, new_bag
 from pcreg_ros.io.messages import NS, Edge
 from pcreg_ros.io.point_cloud import PointCloud
-from pcreg_ros.learning.data import scene_rng
-from pcreg_ros.learning.simulation import scenes
-from pcreg_ros.learning.simulation.mesh import Mesh, Rng
-from pcreg_ros.learning.simulation.pairs import camera_poses
-from pcreg_ros.learning.simulation.sensors import Sensor, camera_rays, spinning_rays
+from pcreg_ros.simulation import scenes
+from pcreg_ros.simulation.known_pairs import scene_rng
+from pcreg_ros.simulation.mesh import Mesh, Rng
+from pcreg_ros.simulation.pairs import camera_poses
+from pcreg_ros.simulation.sensors import Sensor, camera_rays, spinning_rays
 
 SOURCE_FRAME, TARGET_FRAME = "source_sensor", "target_sensor"
 TRUTH_TOPIC = "/true_transform"

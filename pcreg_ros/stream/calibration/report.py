@@ -14,10 +14,10 @@ from pcreg_ros.geometry.arrays import Transform
 from pcreg_ros.geometry.transforms import invert, pose_error, quaternion
 from pcreg_ros.io.atomic import atomic_path
 from pcreg_ros.io.messages import Edge
-from pcreg_ros.stream.broadcast import NoEdgeError, fit_into_tree
-from pcreg_ros.stream.calibration import Estimate
-from pcreg_ros.stream.frames import FrameTree
+from pcreg_ros.stream.calibration.calibrator import Estimate
 from pcreg_ros.stream.notices import log
+from pcreg_ros.stream.tf.broadcast import NoEdgeError, fit_into_tree
+from pcreg_ros.stream.tf.tree import FrameTree
 
 FORMAT_VERSION = 1
 

@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from torch import Tensor
 
 from pcreg_ros.geometry.surface import Surface
-from pcreg_ros.models import matching
-from pcreg_ros.models.graph import Graph, Sample
-from pcreg_ros.models.lanes import Lanes
-from pcreg_ros.models.model import Model, Surfaces
-from pcreg_ros.models.network import Architecture, Batch, Network
+from pcreg_ros.models.base import Model, Surfaces
+from pcreg_ros.models.prnet import matching
+from pcreg_ros.models.prnet.graph import Graph, Sample
+from pcreg_ros.models.prnet.network import Architecture, Batch, Network
 from pcreg_ros.models.proposal import Proposal
-from pcreg_ros.models.replay import GraphReplay
+from pcreg_ros.runtime.cuda_graph import GraphReplay
+from pcreg_ros.runtime.workers import Workers
 
 
 class PRNet(Network, Model):
@@ -22,17 +22,17 @@ class PRNet(Network, Model):
 
     _replay: GraphReplay | None = None
 
-    def propose(self, surface: Surfaces, scale_m: float, lanes: Lanes) -> Proposal:
-        samples = lanes.both(lambda side: Sample.of(surface(side), scale_m))
+    def propose(self, surface: Surfaces, scale_m: float, workers: Workers) -> Proposal:
+        samples = workers.both(lambda side: Sample.of(surface(side), scale_m))
 
         def graph(side: int) -> Graph:
             return Graph.of(samples[side], samples[1 - side], scale_m)
 
         if self.like.is_cuda:
-            graphs = lanes.both(graph)
-            solution = lanes.run(lambda: self._solve_on_gpu(Batch.of(graphs, self.like)))
+            graphs = workers.both(graph)
+            solution = workers.run(lambda: self._solve_on_gpu(Batch.of(graphs, self.like)))
         else:
-            solution = self._solve_side_by_side(lambda side: Batch.of([graph(side)], self.like), lanes)
+            solution = self._solve_side_by_side(lambda side: Batch.of([graph(side)], self.like), workers)
         rotations, translations, source, target, weights = solution
         return Proposal.of(rotations, translations, source[weights > 0], target[weights > 0], scale_m)
 
@@ -51,8 +51,8 @@ class PRNet(Network, Model):
         self._replay = self._replay or GraphReplay(self.solve, inputs)
         return self._replay(*inputs)
 
-    def _solve_side_by_side(self, batch_of: Callable[[int], Batch], lanes: Lanes) -> Sequence[Tensor]:
-        """`solve`, with each cloud's share of the work on its own lane."""
+    def _solve_side_by_side(self, batch_of: Callable[[int], Batch], workers: Workers) -> Sequence[Tensor]:
+        """`solve`, with each cloud's share of the work on its own worker."""
 
         def embed(side: int) -> tuple[Batch, Tensor]:
             batch = batch_of(side)
@@ -62,9 +62,9 @@ class PRNet(Network, Model):
             (batch, features), (_, other_features) = embedded[side], embedded[1 - side]
             return matching.rank_keypoints(batch, *self.describe(batch, features, other_features), 0)
 
-        embedded = lanes.both(embed)
-        source, target = lanes.both(keypoints)
-        return lanes.run(lambda: matching.solve(source, target))
+        embedded = workers.both(embed)
+        source, target = workers.both(keypoints)
+        return workers.run(lambda: matching.solve(source, target))
 
     def shape_code(self, surface: Surface, scale_m: float) -> Tensor:
         sample = Sample.of(surface, scale_m)

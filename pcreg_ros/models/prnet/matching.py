@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from pcreg_ros.geometry.procrustes import weighted_procrustes
-from pcreg_ros.models.network import SHARPNESS, Batch
+from pcreg_ros.models.prnet.network import SHARPNESS, Batch
 
 KEYPOINTS = 512
 MATCHES = 512

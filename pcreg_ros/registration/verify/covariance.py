@@ -4,7 +4,7 @@ import numpy as np
 
 from pcreg_ros.geometry.arrays import Floats
 from pcreg_ros.geometry.neighbours import KdTree, farthest_points
-from pcreg_ros.registration.polish import Fit
+from pcreg_ros.registration.icp import Fit
 
 PATCHES = 24
 # Smooth errors, such as a warped depth image, mostly hide in the pose itself. The little that

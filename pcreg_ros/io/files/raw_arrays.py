@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pcreg_ros.io.files.records import scalar_columns
+from pcreg_ros.io.files.typed_rows import scalar_columns
 from pcreg_ros.io.point_cloud import XYZ, PointCloud
 from pcreg_ros.registration.limits import check_size
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from pcreg_ros.geometry.arrays import Transform
-from pcreg_ros.learning.simulation import things
-from pcreg_ros.learning.simulation.mesh import BOX, CYLINDER, Mesh, Rng, Solid, lump, ripples, sheet, stand
-from pcreg_ros.learning.simulation.things import log_uniform, pick
+from pcreg_ros.simulation import things
+from pcreg_ros.simulation.mesh import BOX, CYLINDER, Mesh, Rng, Solid, lump, ripples, sheet, stand
+from pcreg_ros.simulation.things import log_uniform, pick
 
 
 @dataclass(frozen=True)

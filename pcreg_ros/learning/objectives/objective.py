@@ -10,11 +10,11 @@ import torch
 from torch import Tensor, nn
 
 from pcreg_ros.geometry.arrays import Floats, Transform
-from pcreg_ros.learning.data import KnownPair, Rng
 from pcreg_ros.learning.validation import Score, validate
-from pcreg_ros.models.device import has_fast_bfloat16
-from pcreg_ros.models.model import Model
+from pcreg_ros.models.base import Model
 from pcreg_ros.models.unit_sphere import Motion, UnitPair
+from pcreg_ros.runtime.device import has_fast_bfloat16
+from pcreg_ros.simulation.known_pairs import KnownPair, Rng
 
 
 class Objective(nn.Module, ABC):

@@ -13,9 +13,9 @@ from pcreg_ros.geometry.arrays import Floats, Points, Transform
 from pcreg_ros.geometry.transforms import apply, pose_error
 from pcreg_ros.geometry.voxels import spread_indices
 from pcreg_ros.learning import modelnet
-from pcreg_ros.models.lanes import Lanes
-from pcreg_ros.models.model import Model
+from pcreg_ros.models.base import Model
 from pcreg_ros.registration.cloud import Cloud
+from pcreg_ros.runtime.workers import Workers
 
 Method = Callable[[Points, Points], Transform]
 
@@ -94,7 +94,9 @@ def transfer_accuracy(model: Model, folder: Path, limit: int) -> float:
     def code(points: Points) -> Floats:
         cloud = Cloud.clean(points)
         surface = cloud.surfaces(cloud.scale_m)[1]
-        return Lanes().run(lambda: model.shape_code(surface, cloud.scale_m).to("cpu", torch.float32).numpy())
+        return Workers().run(
+            lambda: model.shape_code(surface, cloud.scale_m).to("cpu", torch.float32).numpy()
+        )
 
     def codes(split: str, count: int) -> tuple[Floats, Floats]:
         shapes = modelnet.load(folder, split)

@@ -6,7 +6,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from pcreg_ros.models.layers import DynamicEdgeConv, perceptron
+from pcreg_ros.models.layers import perceptron
+from pcreg_ros.models.paper.layers import DynamicEdgeConv
 from pcreg_ros.models.sharp_matching import SharpMatcher, take
 from pcreg_ros.models.unit_sphere import Step, UnitSphereModel
 from pcreg_ros.options import check_fields, option

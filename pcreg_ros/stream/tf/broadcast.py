@@ -7,9 +7,9 @@ import numpy as np
 
 from pcreg_ros.geometry.transforms import invert
 from pcreg_ros.io.messages import NS, Edge
-from pcreg_ros.stream.frames import FrameTree
 from pcreg_ros.stream.notices import log
 from pcreg_ros.stream.settings import StreamSettings
+from pcreg_ros.stream.tf.tree import FrameTree
 
 ODOMETRY_WAIT_NS = NS
 REMEMBERED = 256

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pcreg_ros.geometry.arrays import Floats, Points, Transform
-from pcreg_ros.learning.simulation.mesh import Mesh, Rng, ripples
-from pcreg_ros.learning.simulation.things import log_uniform, pick
+from pcreg_ros.simulation.mesh import Mesh, Rng, ripples
+from pcreg_ros.simulation.things import log_uniform, pick
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 @dataclass(frozen=True)
-class Lanes:
+class Workers:
     count: int = 2
 
     def run(self, job: Callable[[], Result]) -> Result:

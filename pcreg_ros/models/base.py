@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 from torch import Tensor, nn
 
 from pcreg_ros.geometry.surface import Surface
-from pcreg_ros.models.lanes import Lanes
 from pcreg_ros.models.proposal import Proposal
+from pcreg_ros.runtime.workers import Workers
 
 Surfaces = Callable[[int], Surface]  # 0 gives the source and 1 the target, each built when asked for
 
@@ -27,7 +27,7 @@ class Model(nn.Module, ABC):
         return next(self.parameters())
 
     @abstractmethod
-    def propose(self, surface: Surfaces, scale_m: float, lanes: Lanes) -> Proposal: ...
+    def propose(self, surface: Surfaces, scale_m: float, workers: Workers) -> Proposal: ...
 
     @abstractmethod
     def shape_code(self, surface: Surface, scale_m: float) -> Tensor:

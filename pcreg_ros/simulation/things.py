@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from pcreg_ros.geometry.arrays import Transform
 from pcreg_ros.geometry.transforms import rigid
-from pcreg_ros.learning.simulation.mesh import (
+from pcreg_ros.simulation.mesh import (
     BOX,
     CONE,
     CUSHION,

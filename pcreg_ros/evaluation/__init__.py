@@ -1,0 +1,1 @@
+"""The ModelNet40 protocols, and baselines."""

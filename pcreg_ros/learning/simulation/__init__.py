@@ -1,1 +1,0 @@
-"""Random scenes, and the sensors that scan them."""

@@ -1,0 +1,1 @@
+"""PRNet as published."""

@@ -1,0 +1,1 @@
+"""The default model: PRNet on rotation-invariant edges."""

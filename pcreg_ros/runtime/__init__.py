@@ -1,0 +1,1 @@
+"""Where the work runs: threads, the device and CUDA graphs."""

@@ -1,0 +1,1 @@
+"""Simulated scenes, sensors, pairs and rigs."""

@@ -1,0 +1,1 @@
+"""An extrinsic from many pairs, and its file."""

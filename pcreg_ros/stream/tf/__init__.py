@@ -1,0 +1,1 @@
+"""The tf tree, and our place in it."""
