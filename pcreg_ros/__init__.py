@@ -4,13 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pcreg_ros.registration.codes import Code
     from pcreg_ros.registration.registrar import Registrar, register
     from pcreg_ros.registration.result import Registration
     from pcreg_ros.registration.settings import Settings
 
-__all__ = ["Registrar", "Registration", "Settings", "register"]
+__all__ = ["Code", "Registrar", "Registration", "Settings", "register"]
 
 _MODULES = {
+    "Code": "codes",
     "Registrar": "registrar",
     "register": "registrar",
     "Registration": "result",

@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 from pcreg_ros.geometry.arrays import Transform
 from pcreg_ros.geometry.transforms import apply, invert, rigid
 from pcreg_ros.registration.cloud import Cloud, Crop
+from pcreg_ros.registration.codes import Code
 from pcreg_ros.registration.limits import check_size
 from pcreg_ros.registration.pair import Pair
-from pcreg_ros.registration.settings import Settings
+from pcreg_ros.registration.settings import CloudSettings
 
 MIN_POINTS = 50
 MAX_SCALE_RATIO = 40  # the smaller cloud would fit inside one cell of the larger
@@ -24,8 +25,12 @@ SHARED_VIEW_MARGIN = 4.0  # in scales
 class UnusableError(Exception):
     """Clouds that cannot be aligned. The message becomes the reason of a rejected result."""
 
+    def __init__(self, code: Code, reason: str) -> None:
+        super().__init__(reason)
+        self.code = code
 
-def clean(points: ArrayLike, side: str, settings: Settings) -> Cloud:
+
+def clean(points: ArrayLike, side: str, settings: CloudSettings) -> Cloud:
     """Check, convert to metres and crop the source or the target."""
     raw = np.asarray(points)
     if raw.ndim != 2 or raw.shape[1] != 3 or raw.dtype.kind not in "fiu":
@@ -33,10 +38,9 @@ def clean(points: ArrayLike, side: str, settings: Settings) -> Cloud:
     check_size(len(raw), side)
     if raw.dtype != np.float32:
         raw = raw.astype(np.float64, copy=False)
-    near_m, far_m, box_m, unit_m = (
-        getattr(settings, f"{side}_{name}_m") for name in ("min_range", "max_range", "box", "unit")
-    )
-    return Cloud.clean(raw if unit_m == 1 else raw * unit_m, Crop(near_m, far_m or np.inf, box_m))
+    if settings.unit_m != 1:
+        raw = raw * settings.unit_m
+    return Cloud.clean(raw, Crop(settings.min_range_m, settings.max_range_m or np.inf, settings.box_m))
 
 
 def check_pose(pose: ArrayLike, name: str) -> Transform:
@@ -59,10 +63,13 @@ def prepare(source: Cloud, target: Cloud, T_prior: Transform | None) -> Pair:
     for side, cloud in (("source", source), ("target", target)):
         if len(cloud.points) < MIN_POINTS:
             raise UnusableError(
-                f"too few points: the {side} has {len(cloud.points)} valid, and {MIN_POINTS} are needed"
+                Code.TOO_FEW_POINTS,
+                f"too few points: the {side} has {len(cloud.points)} valid, and {MIN_POINTS} are needed",
             )
         if not cloud.scale_m:
-            raise UnusableError(f"too few points: the {side}'s {len(cloud.points)} are all in one place")
+            raise UnusableError(
+                Code.TOO_FEW_POINTS, f"too few points: the {side}'s {len(cloud.points)} are all in one place"
+            )
     if T_prior is not None and target.radius_m > MAP_RADIUS_RATIO * source.radius_m:
         target = _around(target, source, T_prior)
     elif T_prior is not None and source.radius_m > MAP_RADIUS_RATIO * target.radius_m:
@@ -70,9 +77,10 @@ def prepare(source: Cloud, target: Cloud, T_prior: Transform | None) -> Pair:
     small_m, large_m = sorted((source.scale_m, target.scale_m))
     if large_m > MAX_SCALE_RATIO * small_m:
         raise UnusableError(
+            Code.DIFFERENT_SIZES,
             f"very different sizes: the source is {2 * source.radius_m:.3g} m across and the target "
             f"{2 * target.radius_m:.3g} m; set source_unit_m or target_unit_m if one is not in metres, "
-            "or give a guess if one is a map"
+            "or give a guess if one is a map",
         )
     return Pair.of(source, target, min((small_m * large_m) ** 0.5, 1.3 * small_m))
 

@@ -63,13 +63,16 @@ class Registrar:
                 verdict = self.search(search, [], [])
         except UnusableError as error:
             return Registration(
-                np.eye(4) if T_prior is None else T_prior, False, str(error), timings=watch.read()
+                np.eye(4) if T_prior is None else T_prior, False, error.code, str(error), timings=watch.read()
             )
         return self._conclude(search, verdict)
 
     def load(self, points: ArrayLike | Cloud, side: str) -> Cloud:
         """Clean a source or a target. Pass the result to `register` to reuse a map's voxels and trees."""
-        return points if isinstance(points, Cloud) else clean(points, side, self.settings)
+        sides = {"source": self.settings.source, "target": self.settings.target}
+        if side not in sides:
+            raise ValueError(f"side must be source or target, not {side!r}")
+        return points if isinstance(points, Cloud) else clean(points, side, sides[side])
 
     def warm_up(self) -> None:
         """Compile or load every kernel now, so that the first real pair is as quick as the rest."""
@@ -120,6 +123,7 @@ class Registrar:
         return Registration(
             T_target_source=pair.uncentred(T),
             accepted=verdict.accepted,
+            code=verdict.code,
             reason=verdict.reason,
             confidence=verdict.confidence,
             fitness=evidence.fitness,

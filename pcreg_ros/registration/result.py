@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pcreg_ros.geometry.arrays import Floats, Mask, Transform
+from pcreg_ros.registration.codes import Code
 
 UNKNOWN_VARIANCE = 1e6  # finite, since filters and JSON both choke on inf
 
@@ -15,6 +16,8 @@ class Registration:
     T_target_source: Transform
     """(4, 4) float64, from source to target coordinates. The best estimate, even when rejected."""
     accepted: bool
+    code: Code
+    """Why, for programs."""
     reason: str
     """Why the pose was accepted or rejected, in plain words."""
     confidence: float = 0.0
@@ -38,7 +41,24 @@ class Registration:
     match_agrees: Mask = field(default_factory=lambda: np.zeros(0, bool), repr=False)
     """Which of the matches the pose explains."""
 
+    @classmethod
+    def rejected(cls, code: Code, reason: str) -> "Registration":
+        """For clouds on which no pose was even tried."""
+        return cls(np.eye(4), False, code, reason)
+
     def to_json(self) -> dict[str, Any]:
         """Every field but the matches, as plain Python values."""
-        plain = {name: value for name, value in vars(self).items() if not name.startswith("match")}
-        return {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in plain.items()}
+        return {
+            "T_target_source": self.T_target_source.tolist(),
+            "accepted": self.accepted,
+            "code": self.code.value,
+            "reason": self.reason,
+            "confidence": self.confidence,
+            "fitness": self.fitness,
+            "overlap": self.overlap,
+            "rmse": self.rmse,
+            "covariance": self.covariance.tolist(),
+            "unconstrained": self.unconstrained.tolist(),
+            "method": self.method,
+            "timings": self.timings,
+        }

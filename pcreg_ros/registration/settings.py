@@ -13,7 +13,17 @@ _BOX = "Keep only {} points in this box, in their own frame: x, y, z minima, the
 _UNIT = "The length of one unit of the {} cloud: 0.001 for millimetres. Poses are in metres."
 
 
-@dataclass(frozen=True, init=False)
+@dataclass(frozen=True)
+class CloudSettings:
+    """The settings that apply to one of the two clouds."""
+
+    min_range_m: float
+    max_range_m: float
+    box_m: tuple[float, ...]
+    unit_m: float
+
+
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     model: str = option("prnet", "A shipped model's name, or the path of a weights file.")
     device: str = option("auto", "Where the network runs.", choices=("auto", "cpu", "cuda"))
@@ -31,12 +41,25 @@ class Settings:
     target_box_m: tuple[float, ...] = option((), _BOX.format("target"))
     target_unit_m: float = option(1.0, _UNIT.format("target"), low=1e-6, high=1e3)
 
-    def __init__(self, **values: Any) -> None:
-        """Written out so that a misspelt name is a ValueError with a suggestion."""
-        check_names(values, options(self))
-        self.__dict__.update(values)
+    def __new__(cls, **values: Any) -> "Settings":
+        """Here so that a misspelt name is a ValueError with a suggestion, and not a TypeError."""
+        check_names(values, options(cls))
+        return super().__new__(cls)
+
+    def __post_init__(self) -> None:
         check_fields(self)
-        for side in SIDES:
-            near_m, far_m = (getattr(self, f"{side}_{end}_range_m") for end in ("min", "max"))
-            if 0 < far_m <= near_m:
+        for side, cloud in (("source", self.source), ("target", self.target)):
+            if 0 < cloud.max_range_m <= cloud.min_range_m:
                 raise ValueError(f"{side}_max_range_m must be above {side}_min_range_m, or 0")
+
+    @property
+    def source(self) -> CloudSettings:
+        return CloudSettings(
+            self.source_min_range_m, self.source_max_range_m, self.source_box_m, self.source_unit_m
+        )
+
+    @property
+    def target(self) -> CloudSettings:
+        return CloudSettings(
+            self.target_min_range_m, self.target_max_range_m, self.target_box_m, self.target_unit_m
+        )

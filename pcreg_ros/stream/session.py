@@ -4,13 +4,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from pcreg_ros.io import messages
 from pcreg_ros.io.files import read_file
 from pcreg_ros.io.messages import Edge, frame_name
 from pcreg_ros.io.point_cloud import PointCloud
 from pcreg_ros.registration.cloud import Cloud
+from pcreg_ros.registration.codes import Code
 from pcreg_ros.registration.prepare import is_map_for
 from pcreg_ros.registration.registrar import Registrar
 from pcreg_ros.registration.result import Registration
@@ -153,17 +152,15 @@ class Session:
     def _register(self, pair: ScanPair, source: Cloud, target: Cloud) -> Registration:
         if source.radius_m > self.settings.max_radius_m:
             advice = "set source_unit_m and target_unit_m if it is not in metres, or raise max_radius_m"
-            return Registration(
-                np.eye(4),
-                False,
+            return Registration.rejected(
+                Code.IMPLAUSIBLE_SIZE,
                 f"implausible size: the source is {2 * source.radius_m:.0f} m across; {advice}",
             )
         priors = self.priors.of(pair)
         in_map = pair.fixed_target and is_map_for(target, source)
         if in_map and not priors:
-            return Registration(
-                np.eye(4),
-                False,
+            return Registration.rejected(
+                Code.NO_POSE_YET,
                 f"no pose yet: the map is {2 * target.radius_m:.3g} m across; {ASK_FOR_POSE}",
             )
         guess = priors.pop(0) if priors and self.settings.mode == "track" else None

@@ -7,6 +7,7 @@ from scipy.special import expit
 
 from pcreg_ros.geometry.arrays import Floats
 from pcreg_ros.geometry.transforms import pose_error
+from pcreg_ros.registration.codes import Code
 from pcreg_ros.registration.search import Finding, Search
 from pcreg_ros.registration.verify.classifier import log_odds
 
@@ -28,6 +29,7 @@ SHIFT_DEG = 2.0
 class Verdict:
     accepted: bool
     sure: bool
+    code: Code
     reason: str
     confidence: float
     unconstrained: Floats
@@ -44,20 +46,22 @@ def judge(search: Search, min_confidence: float) -> Verdict:
     confidence = 0.0 if len(unconstrained) or shapeless else float(expit(odds))
     accepted = False
     if evidence.overlap >= MAIN_OVERLAP and shapeless:
-        reason = "no surfaces: the clouds fill the same space, but like noise"
+        code, reason = Code.NO_SURFACES, "no surfaces: the clouds fill the same space, but like noise"
     elif evidence.overlap >= MAIN_OVERLAP and len(unconstrained):
+        code = Code.UNCONSTRAINED
         reason = f"unconstrained: nothing in the shared view resists {_describe(unconstrained)}"
     elif rival:
         apart_m = search.distance(best.T_settled, rival.T_settled) * search.pair.scale_m
         reason = (
             f"ambiguous: a pose {apart_m:.2g} m away fits about as well; the scene repeats or is symmetric"
         )
+        code = Code.AMBIGUOUS
         confidence /= 2
     elif confidence <= min_confidence:
-        reason = _doubt(best, confidence)
+        code, reason = _doubt(best, confidence)
     else:
-        accepted, reason = True, f"aligned: {evidence.overlap:.0%} overlap"
-    return Verdict(accepted, accepted and odds >= SURE_LOG_ODDS, reason, confidence, unconstrained)
+        accepted, code, reason = True, Code.ALIGNED, f"aligned: {evidence.overlap:.0%} overlap"
+    return Verdict(accepted, accepted and odds >= SURE_LOG_ODDS, code, reason, confidence, unconstrained)
 
 
 def best_estimate(search: Search, verdict: Verdict) -> Finding:
@@ -100,15 +104,24 @@ def _repeats(best: Finding, other: Finding) -> bool:
     )
 
 
-def _doubt(finding: Finding, confidence: float) -> str:
+def _doubt(finding: Finding, confidence: float) -> tuple[Code, str]:
     evidence = finding.evidence
     if evidence.overlap < LOW_OVERLAP:
-        cause = f"little overlap: at best {evidence.overlap:.0%} of a cloud lies on the other"
+        code, cause = (
+            Code.LITTLE_OVERLAP,
+            f"little overlap: at best {evidence.overlap:.0%} of a cloud lies on the other",
+        )
     elif evidence.signs["free_space"] < MANY_INTRUDERS:
-        cause = "contradiction: the best pose puts points where the other sensor saw empty space"
+        code, cause = (
+            Code.CONTRADICTION,
+            "contradiction: the best pose puts points where the other sensor saw empty space",
+        )
     else:
-        cause = "weak agreement: the best pose lines up some surfaces, but too little of their detail"
-    return f"{cause} (confidence {confidence:.2f})"
+        code, cause = (
+            Code.WEAK_AGREEMENT,
+            "weak agreement: the best pose lines up some surfaces, but too little of their detail",
+        )
+    return code, f"{cause} (confidence {confidence:.2f})"
 
 
 def _describe(motions: Floats) -> str:
