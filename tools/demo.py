@@ -16,6 +16,7 @@ from pcreg_ros.geometry.transforms import pose_error
 from pcreg_ros.io.messages import CLOUD_TYPE, POSE_TYPE, read_cloud, stamp_ns
 from pcreg_ros.io.plots import plot_registration
 from pcreg_ros.registration.cloud import Cloud
+from pcreg_ros.registration.codes import Code
 from pcreg_ros.registration.result import Registration
 from tools.harness import LARGE_CLOUDS, NODE, PCREG, Peer, Process, wait_for
 
@@ -61,7 +62,7 @@ def main(picture: str) -> int:
     plot_registration(
         source,
         target,
-        Registration(edges[-1].T_parent_child, right, f"within {errors} of the truth"),
+        Registration(edges[-1].T_parent_child, right, Code.ALIGNED, f"within {errors} of the truth"),
         Path(picture),
     )
     print(f"/tf      {edges[-1].parent} -> {edges[-1].child}: {pose_text(edges[-1].T_parent_child)}")
