@@ -56,7 +56,7 @@ def shape_errors(model: str, protocol: str, scanned: bool = False) -> protocols.
 def default(folder: Path) -> Iterator[list[object]]:
     yield ["Default model, 400 steps", "Validation recall", "Precision"]
     for name, settings in DEFAULT_VARIANTS.items():
-        (run,) = weights.load(trained(folder, Recipe(400, 0, 4, 3e-3, 300, set=settings)))[1]
+        (run,) = weights.load(trained(folder, Recipe(400, 0, 4, 3e-3, 300, set=settings))).runs
         yield [name, f"{run.validation_recall:.1%}", f"{run.validation_precision:.1%}"]
 
 

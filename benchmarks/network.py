@@ -9,7 +9,7 @@ import torch
 from benchmarks.report import median_ms, table
 from pcreg_ros import Registrar
 from pcreg_ros.models import weights
-from pcreg_ros.models.prnet.graph import POINTS, Graph, Sample
+from pcreg_ros.models.prnet.graph import Graph
 from pcreg_ros.models.prnet.model import PRNet
 from pcreg_ros.models.prnet.network import Batch
 from pcreg_ros.registration.cloud import Cloud, example_cloud
@@ -24,11 +24,11 @@ def main() -> None:
     registrar = Registrar()
     default, device = cast(PRNet, registrar.model), registrar.device
     pair = Pair.of(Cloud.clean(example_cloud(0)), Cloud.clean(example_cloud(1)))
-    source, target = (Sample.of(surface, pair.scale_m) for surface in pair.support)
-    inputs = list(vars(Batch.of(Graph.pair(source, target, pair.scale_m), default.like)).values())
+    graphs = Graph.pair(*pair.voxelised(default.surface_voxel), pair.scale_m, default.architecture)
+    inputs = list(vars(Batch.of(graphs, default.like)).values())
     solve = GraphReplay(default.solve, inputs) if device.type == "cuda" else default.solve
     paper = weights.build("prnet-paper", {}).eval().to(device)
-    clouds = torch.rand(2, 1, POINTS, 3, device=device)
+    clouds = torch.rand(2, 1, paper.architecture.points, 3, device=device)
 
     def until_the_pose_is_back(run: Callable[[], Sequence[torch.Tensor]]) -> float:
         return median_ms(lambda: run()[0].cpu(), REPEATS)

@@ -52,7 +52,7 @@ def evaluate(
                     flush=True,
                 )
     for name in (name for name in names if svm and name not in BASELINES):
-        accuracy = protocols.transfer_accuracy(weights.load(name)[0], data, limit)
+        accuracy = protocols.transfer_accuracy(weights.load(name).model, data, limit)
         line = f"linear SVM on the features of {name}: {accuracy:.1%}"
         print(json.dumps({"method": name, "svm_accuracy": accuracy}) if as_json else line)
 

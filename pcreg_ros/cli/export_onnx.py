@@ -20,5 +20,5 @@ def export(
     from pcreg_ros.models import weights
 
     check_outputs([out], [weights.locate(model)])
-    difference = onnx_export.export(weights.load(model)[0], out, torch.float16 if fp16 else torch.float32)
+    difference = onnx_export.export(weights.load(model).model, out, torch.float16 if fp16 else torch.float32)
     print(f"wrote {out}; onnxruntime is within {difference:.1g} of torch")

@@ -37,7 +37,7 @@ def finetune(
     card = output.with_suffix(".md")
     if card == output or output.exists() or card.exists():
         raise ValueError(f"{output} or its model card {card} exists; choose another --output")
-    start, _ = weights.load(model)
+    start = weights.load(model).model
     source = own_clouds.own_source(
         own_clouds.read_clouds(inputs, topic or []), any_rotation=start.name == "prnet"
     )
@@ -48,7 +48,7 @@ def finetune(
         best = training.train(Path(folder), recipe, machine, source, command)
         # Other pairs than those that chose the checkpoint, which would flatter it.
         held_back = list(islice(source.independent_pairs(seed, "comparison"), validation_pairs))
-        before, after = validate(start, held_back), validate(weights.load(str(best))[0], held_back)
+        before, after = validate(start, held_back), validate(weights.load(str(best)).model, held_back)
         print(f"on held-back clouds, before: {before}\non held-back clouds, after:  {after}")
         if after.recall < before.recall or after.total <= before.total:
             print("no better, so nothing was written")

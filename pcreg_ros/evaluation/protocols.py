@@ -93,7 +93,7 @@ def transfer_accuracy(model: Model, folder: Path, limit: int) -> float:
 
     def code(points: Points) -> Floats:
         cloud = Cloud.clean(points)
-        surface = cloud.surfaces(cloud.scale_m)[1]
+        surface = cloud.voxelised(cloud.scale_m, model.surface_voxel)
         return Workers().run(
             lambda: model.shape_code(surface, cloud.scale_m).to("cpu", torch.float32).numpy()
         )

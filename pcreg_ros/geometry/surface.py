@@ -1,5 +1,7 @@
 """A voxelised cloud with its tree and normals, each computed at most once."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from pcreg_ros.geometry.arrays import Floats, Indices, Points, kernel
@@ -7,7 +9,32 @@ from pcreg_ros.geometry.neighbours import KdTree
 from pcreg_ros.geometry.voxels import voxelise
 
 PLANE_NEIGHBOURS = 10
+THICKNESS, WIDTH, LENGTH = 3, 4, 5  # the columns of a plane's row, after its normal
 SPARSE_POINTS = 1024  # a cloud this small has nothing to spare, so only duplicates are merged
+
+
+@dataclass(frozen=True)
+class Planes:
+    """The planes fitted around some points. Their extents are standard deviations."""
+
+    rows: Floats  # (N, 6), for kernels: the fields below, in order
+
+    @property
+    def normals(self) -> Points:
+        """Of unit length, and either sign."""
+        return self.rows[:, :3]
+
+    @property
+    def thickness_m(self) -> Floats:
+        return self.rows[:, THICKNESS]
+
+    @property
+    def width_m(self) -> Floats:
+        return self.rows[:, WIDTH]
+
+    @property
+    def length_m(self) -> Floats:
+        return self.rows[:, LENGTH]
 
 
 class Surface:
@@ -18,20 +45,17 @@ class Surface:
         self._planes = np.zeros((len(self.points), 6), np.float32)
         self._fitted = np.zeros(len(self.points), bool)
 
-    def planes(self, indices: Indices) -> Floats:
-        """Rows of unit normal (either sign), then thickness, width and length as deviations in m.
-
-        Fitted on demand: a polish touches only a small part of a fine surface.
-        """
+    def planes(self, indices: Indices) -> Planes:
+        """Fitted on demand: ICP touches only a small part of a fine surface."""
         missing = indices[~self._fitted[indices]]
         if len(missing):
             neighbours, _ = self.tree.query(self.points.take(missing, 0), PLANE_NEIGHBOURS)
             self._planes[missing] = _fit_planes(self.points, neighbours)
             self._fitted[missing] = True
-        return self._planes.take(indices, 0)
+        return Planes(self._planes.take(indices, 0))
 
     @property
-    def all_planes(self) -> Floats:
+    def all_planes(self) -> Planes:
         return self.planes(np.arange(len(self.points)))
 
 
@@ -75,5 +99,5 @@ def _fit_planes(points: Points, neighbours: Indices) -> Floats:
         variances = (low, 3 * mean - high - low, high)
         for axis in range(3):
             planes[i, axis] = normal[axis]
-            planes[i, 3 + axis] = np.sqrt(max(variances[axis], 0.0))
+            planes[i, THICKNESS + axis] = np.sqrt(max(variances[axis], 0.0))
     return planes

@@ -8,6 +8,7 @@ from pcreg_ros.geometry.arrays import Floats, Indices, Points, kernel
 
 AXIS_CELLS = 1 << 21  # three cell indices share one 64-bit key
 GOLDEN_RATIO = (5**0.5 - 1) / 2
+SCALE_CELLS = 768  # the engine's unit of length is the voxel size at which a cloud fills this many
 SCALE_SAMPLE = 8192
 MIN_POINTS_PER_CELL = 3  # keeps the cells of a sparse cloud wider than its gaps
 
@@ -72,15 +73,15 @@ def thin(points: Points, count: int) -> Points:
     return kept
 
 
-def natural_scale(points: Points, cells: int) -> float:
-    """The voxel size at which a centred cloud fills about `cells` cells; 0 if it has no extent."""
+def natural_scale(points: Points) -> float:
+    """The voxel size at which a centred cloud fills about SCALE_CELLS cells; 0 if it has no extent."""
     sample = thin(points, SCALE_SAMPLE)
     reach_m = np.abs(sample[:, 0]) + np.abs(sample[:, 1]) + np.abs(sample[:, 2])
     if not reach_m.any():
         return 0.0
     voxel_m = float(np.median(reach_m[reach_m > 0])) / 10
     distinct = len(voxelise(sample, voxel_m / 100))
-    wanted = max(min(cells, distinct / MIN_POINTS_PER_CELL), 1)
+    wanted = max(min(SCALE_CELLS, distinct / MIN_POINTS_PER_CELL), 1)
     for _ in range(5):  # a surface's cell count falls with the square of the size
         excess = len(voxelise(sample, voxel_m)) / wanted
         voxel_m *= excess**0.55

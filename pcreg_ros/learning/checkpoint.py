@@ -12,7 +12,6 @@ from torch.optim import Optimizer
 
 from pcreg_ros.io.atomic import atomic_path
 from pcreg_ros.models import weights
-from pcreg_ros.models.base import Model
 
 
 @dataclass
@@ -51,10 +50,11 @@ def load_checkpoint(path: Path, model: nn.Module, optimisers: Sequence[Optimizer
     return progress
 
 
-def save_weights(path: Path, model: Model, runs: Sequence[weights.TrainingRun]) -> None:
+def save_weights(path: Path, file: weights.ModelFile) -> None:
     """Write the weights, and their model card beside them."""
+    model, runs = file.model, file.runs
     with atomic_path(path) as draft:
-        draft.write_bytes(weights.to_bytes(model, runs))
+        draft.write_bytes(weights.to_bytes(file))
     rows = "".join(
         f"| `{run.command}` | {run.seed} | {run.steps} | {run.minutes:.0f} min, {run.hardware} "
         f"| {run.validation_recall:.1%} | {run.validation_precision:.1%} |\n"

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from pcreg_ros.io.atomic import atomic_path
 from pcreg_ros.models.base import Model
 from pcreg_ros.models.pcrnet.model import PCRNet
-from pcreg_ros.models.prnet.graph import Graph, Sample
+from pcreg_ros.models.prnet.graph import Graph
 from pcreg_ros.models.prnet.model import PRNet
 from pcreg_ros.models.prnet.network import Batch
 from pcreg_ros.models.unit_sphere import UnitPair
@@ -48,11 +48,11 @@ class _OnePass(nn.Module):
 
 def network_inputs(model: Model, pair: Pair) -> dict[str, Tensor]:
     """What the exported network takes for a pair, in the model's precision."""
+    surfaces = pair.voxelised(model.surface_voxel)
     if isinstance(model, PRNet):
-        source, target = (Sample.of(surface, pair.scale_m) for surface in pair.support)
-        batch = Batch.of(Graph.pair(source, target, pair.scale_m), model.like)
-        return {name: getattr(batch, name) for name in GRAPH_INPUTS}
-    points = torch.from_numpy(UnitPair.of(*pair.support, model.architecture.points).points).to(model.like)
+        batch = Batch.of(Graph.pair(*surfaces, pair.scale_m, model.architecture), model.like)
+        return {name: tensor for name, tensor in vars(batch).items() if name in GRAPH_INPUTS}
+    points = torch.from_numpy(UnitPair.of(*surfaces, model.architecture.points).points).to(model.like)
     return {"source": points[:1].clone(), "target": points[1:].clone()}
 
 

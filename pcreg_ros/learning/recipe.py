@@ -66,9 +66,10 @@ class Recipe:
         done = (step + 0.5) / self.steps
         return self.learning_rate * min(done / WARM_UP_SHARE, 1, (1 - done) / DECAY_SHARE)
 
-    def objective(self) -> tuple[Objective, list[weights.TrainingRun]]:
-        """The model inside its objective, and the runs that have trained it so far."""
-        start, runs = weights.load(self.init) if self.init else (weights.build(self.model or "prnet", {}), [])
+    def objective(self) -> tuple[Objective, weights.ModelFile]:
+        """The model inside its objective, and the file that it starts from."""
+        file = weights.load(self.init) if self.init else weights.untrained(self.model or "prnet")
+        start = file.model
         if self.model not in (None, start.name):
             raise ValueError(f"{self.init} holds a {start.name}, not a {self.model}")
         kind = OBJECTIVES[start.name]
@@ -77,12 +78,12 @@ class Recipe:
         model = weights.build(start.name, asdict(start.architecture) | self._given(start.architecture))
         if self.init:
             try:
-                model.load_state_dict(start.state_dict())
+                model.start_from(start)
             except RuntimeError as error:
                 raise ValueError(
                     f"the weights of {self.init} do not fit the architecture that --set gives"
                 ) from error
-        return kind(model, kind.settings_type(**self._given(kind.settings_type))), runs
+        return kind(model, kind.settings_type(**self._given(kind.settings_type))), file
 
     def source(self) -> Source:
         if self.data:

@@ -18,7 +18,7 @@ from tqdm import trange
 from pcreg_ros.learning.checkpoint import Progress, load_checkpoint, save_checkpoint, save_weights
 from pcreg_ros.learning.objectives.objective import Objective
 from pcreg_ros.learning.recipe import Recipe
-from pcreg_ros.models.weights import TrainingRun
+from pcreg_ros.models.weights import ModelFile, TrainingRun
 from pcreg_ros.runtime.device import choose_device
 from pcreg_ros.simulation.known_pairs import Source
 
@@ -42,7 +42,7 @@ def train(
     torch.set_num_threads(machine.threads)
     device, rank, ranks = _join(choose_device(machine.device))
     torch.manual_seed(recipe.seed)
-    objective, earlier_runs = recipe.objective()
+    objective, start = recipe.objective()
     source, command = source or recipe.source(), command or recipe.command
     objective.to(device).train()
     optimisers = _optimisers(objective)
@@ -87,7 +87,7 @@ def train(
                 score.precision,
                 source.description,
             )
-            save_weights(best, objective.model, [*earlier_runs, run])
+            save_weights(best, ModelFile(objective.model, start.verdict, (*start.runs, run)))
         save_checkpoint(checkpoint, objective, optimisers, progress)
         machine.report(
             f"step {step + 1}, {progress.minutes:.1f} min: loss {np.mean(losses):.3f}, validation {score}"

@@ -30,7 +30,7 @@ def validate(model: Model, held_out: Sequence[KnownPair]) -> Score:
     for known in held_out:
         pair = known.prepared()
         T_true = pair.centred(known.T_target_source)
-        proposal = model.propose(pair.support_of, pair.scale_m, Workers(1))
+        proposal = model.propose(*pair.voxelised(model.surface_voxel), pair.scale_m, Workers(1))
         has_matches = len(proposal.source_matches) > 0
         probes = proposal.source_matches if has_matches else thin(pair.support[0].points, 256)
         truth = apply(T_true, probes)

@@ -7,7 +7,8 @@ from torch import Tensor
 
 from pcreg_ros.geometry.arrays import Mask, Points, Transform
 from pcreg_ros.geometry.transforms import apply, rigid
-from pcreg_ros.models.prnet.matching import INLIER_DISTANCE
+
+INLIER_DISTANCE = 1.2  # in the network's units, which is about how far apart its points are
 
 
 @dataclass(frozen=True)
@@ -17,17 +18,17 @@ class Proposal:
     poses: list[Transform]
     source_matches: Points
     target_matches: Points
-    scale_m: float
+    unit_m: float
 
     @classmethod
     def of(
-        cls, rotations: Tensor, translations: Tensor, source: Tensor, target: Tensor, scale_m: float
+        cls, rotations: Tensor, translations: Tensor, source: Tensor, target: Tensor, unit_m: float
     ) -> "Proposal":
-        """From tensors whose lengths are in scales."""
+        """From tensors whose lengths are in the network's units."""
         # Float32 leaves a rotation slightly skewed, which matters at map coordinates.
         u, _, vh = np.linalg.svd(rotations.cpu().double().numpy())
-        shifts_m, source_m, target_m = (x.cpu().numpy() * scale_m for x in (translations, source, target))
-        return cls([rigid(R, t) for R, t in zip(u @ vh, shifts_m, strict=True)], source_m, target_m, scale_m)
+        shifts_m, source_m, target_m = (x.cpu().numpy() * unit_m for x in (translations, source, target))
+        return cls([rigid(R, t) for R, t in zip(u @ vh, shifts_m, strict=True)], source_m, target_m, unit_m)
 
     def inliers(self, T: Transform) -> int:
         return int(np.count_nonzero(self.agreeing(T)))
@@ -35,5 +36,5 @@ class Proposal:
     def agreeing(self, T: Transform) -> Mask:
         """The matches that a pose explains."""
         errors_m = apply(T, self.source_matches) - self.target_matches
-        agrees: Mask = np.einsum("ij,ij->i", errors_m, errors_m) < (INLIER_DISTANCE * self.scale_m) ** 2
+        agrees: Mask = np.einsum("ij,ij->i", errors_m, errors_m) < (INLIER_DISTANCE * self.unit_m) ** 2
         return agrees

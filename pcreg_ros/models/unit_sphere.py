@@ -11,7 +11,7 @@ from pcreg_ros.geometry.arrays import Floats, Points, Transform
 from pcreg_ros.geometry.neighbours import farthest_points
 from pcreg_ros.geometry.surface import Surface
 from pcreg_ros.geometry.transforms import rigid
-from pcreg_ros.models.base import Model, Surfaces
+from pcreg_ros.models.base import Model
 from pcreg_ros.models.proposal import Proposal
 from pcreg_ros.runtime.workers import Workers
 
@@ -76,6 +76,10 @@ class Step:
 class UnitSphereModel(Model):
     """Its architecture has `points` and `passes`."""
 
+    @property
+    def surface_voxel(self) -> float:
+        return 0.4  # fine enough to sample a thousand points from
+
     @abstractmethod
     def encode(self, points: Tensor) -> Tensor:
         """Features of one cloud by itself."""
@@ -103,12 +107,12 @@ class UnitSphereModel(Model):
         total, _ = self.cycle(source, target, self.architecture.passes)
         return total.rotation, total.translation
 
-    def propose(self, surface: Surfaces, scale_m: float, workers: Workers) -> Proposal:
-        pair = UnitPair.of(*workers.both(surface), self.architecture.points)
+    def propose(self, source: Surface, target: Surface, scale_m: float, workers: Workers) -> Proposal:
+        pair = UnitPair.of(source, target, self.architecture.points)
 
         def run() -> Proposal:
-            source, target = torch.from_numpy(pair.points).to(self.like).chunk(2)
-            total, steps = self.cycle(source, target, self.architecture.passes)
+            source_points, target_points = torch.from_numpy(pair.points).to(self.like).chunk(2)
+            total, steps = self.cycle(source_points, target_points, self.architecture.passes)
             before, last = steps[-1]
             ends = before.inverse().move(last.matches[0]), last.matches[1]
             means, size = torch.from_numpy(pair.means_m).to(self.like) / scale_m, pair.radius_m / scale_m

@@ -10,13 +10,14 @@ from pcreg_ros.geometry.arrays import Floats, Points, kernel
 from pcreg_ros.geometry.statistics import median
 from pcreg_ros.geometry.surface import Surface
 from pcreg_ros.geometry.voxels import natural_scale, thin
-from pcreg_ros.models.prnet.graph import POINTS
 from pcreg_ros.registration.verify.visibility import FreeSpace
 
 FINE_VOXEL = 0.2  # in scales, as is the next
 SUPPORT_VOXEL = 0.4
 MAX_COORDINATE_M = 1e12  # beyond any map, and its square still fits a float32
-KEPT_FORMS = 4
+KEPT_FORMS = 4  # of each kind: enough for one pair's attempts
+MIN_POINTS = 50  # with fewer, every fitted plane spans much of the cloud
+RADIUS_QUANTILE = 0.97  # leaves out strays
 
 Key = TypeVar("Key")
 Form = TypeVar("Form")
@@ -31,15 +32,21 @@ class Crop:
     box_m: tuple[float, ...] = ()  # x, y, z minima, then maxima
 
 
+@dataclass(frozen=True)
+class Surfaces:
+    fine: Surface  # for the last polish
+    support: Surface  # for all else
+
+
 class Cloud:
     """`points` are float32, relative to `centre_m`, so map coordinates lose no precision."""
 
     def __init__(self, points: Points, centre_m: Floats) -> None:
         self.points = points
         self.centre_m = centre_m
-        self.scale_m = natural_scale(points, POINTS)  # the voxel size that gives the network its points
-        self.radius_m = _distance_quantile(points, np.zeros(3), 0.97)  # but for strays
-        self._surfaces: dict[float, tuple[Surface, Surface]] = {}
+        self.scale_m = natural_scale(points)
+        self.radius_m = _distance_quantile(points, np.zeros(3), RADIUS_QUANTILE)
+        self._surfaces: dict[float, Surfaces] = {}
         self._crops: dict[tuple[float, ...], Cloud] = {}
         self._free_spaces: dict[float, FreeSpace] = {}
 
@@ -52,18 +59,24 @@ class Cloud:
         limits = (float(crop.min_range_m), min(float(crop.max_range_m), MAX_COORDINATE_M), box_m)
         return cls(*_centre_kept_points(raw, *limits))
 
-    def surfaces(self, scale_m: float) -> tuple[Surface, Surface]:
-        """The fine surface, for the last polish, and the coarser support, for all else."""
+    @property
+    def usable(self) -> bool:
+        return len(self.points) >= MIN_POINTS and self.scale_m > 0
 
-        def build() -> tuple[Surface, Surface]:
+    def surfaces(self, scale_m: float) -> Surfaces:
+        def build() -> Surfaces:
             fine = Surface(self.points, FINE_VOXEL * scale_m)
-            return fine, Surface(fine.points, SUPPORT_VOXEL * scale_m)
+            return Surfaces(fine, Surface(fine.points, SUPPORT_VOXEL * scale_m))
 
         return _recall(self._surfaces, scale_m, build)
 
+    def voxelised(self, scale_m: float, voxel: float) -> Surface:
+        """The surface at any voxel size, in scales."""
+        return self.surfaces(scale_m * (voxel / SUPPORT_VOXEL)).support
+
     def free_space(self, scale_m: float) -> FreeSpace:
         return _recall(
-            self._free_spaces, scale_m, lambda: FreeSpace(self.surfaces(scale_m)[0].points, -self.centre_m)
+            self._free_spaces, scale_m, lambda: FreeSpace(self.surfaces(scale_m).fine.points, -self.centre_m)
         )
 
     def within(self, middle_m: Floats, radius_m: float) -> "Cloud":
@@ -109,12 +122,15 @@ def _centre_kept_points(raw: Points, min_m: float, max_m: float, box_m: Floats) 
     for i in range(len(raw)):
         x, y, z = np.float64(raw[i, 0]), np.float64(raw[i, 1]), np.float64(raw[i, 2])
         square = x * x + y * y + z * z
-        kept[count] = i
-        if square > 0 and min_m**2 <= square <= max_m**2:  # false for NaN
-            count += box_m[0] <= x <= box_m[3] and box_m[1] <= y <= box_m[4] and box_m[2] <= z <= box_m[5]
+        in_range = square > 0 and min_m**2 <= square <= max_m**2  # false for NaN
+        if in_range and box_m[0] <= x <= box_m[3] and box_m[1] <= y <= box_m[4] and box_m[2] <= z <= box_m[5]:
+            kept[count] = i
+            count += 1
     centre_m = np.zeros(3)
+    if count == 0:
+        return np.empty((0, 3), np.float32), centre_m
     sample = np.empty(min(count, 255))
-    for axis in range(3 if count else 0):
+    for axis in range(3):
         for i in range(len(sample)):
             sample[i] = raw[kept[i * count // len(sample)], axis]
         centre_m[axis] = median(sample)

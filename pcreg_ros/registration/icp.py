@@ -1,4 +1,9 @@
-"""Robust ICP between two surfaces, and the uncertainty of its answer."""
+"""Robust ICP between two surfaces: point to plane, or plane to plane (GICP).
+
+It minimises the sum of w rho(r), for residuals r along the normals and the Geman-McClure kernel
+rho(r) = r^2 / (1 + r^2 / width^2), by Gauss-Newton steps with iterative reweighting. The width narrows
+as the pose settles, which is graduated non-convexity. Steps are those of `transforms.perturb`.
+"""
 
 from dataclasses import dataclass
 
@@ -6,32 +11,33 @@ import numpy as np
 
 from pcreg_ros.geometry.arrays import Floats, Indices, Points, Transform, kernel
 from pcreg_ros.geometry.statistics import median
-from pcreg_ros.geometry.surface import Surface
+from pcreg_ros.geometry.surface import LENGTH, THICKNESS, WIDTH, Surface
 from pcreg_ros.geometry.transforms import apply, perturb
 from pcreg_ros.geometry.voxels import spread_indices, thin
 
 MIN_FLATNESS = 0.006  # a plane's variance across itself, over that along itself
 ALONG_WEIGHT = 0.02  # sampled points have no twins, so offsets along a surface mostly mislead
 RESIDUAL_SPREADS = 6.0  # the robust weight has fallen to a quarter at this many median residuals
-DAMPING = 1e-6
+DAMPING = 1e-6  # keeps a motion that nothing resists at zero
 REWEIGHTINGS = 3  # far cheaper than finding partners again
 MEDIAN_SAMPLES = 200
+AXES = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
 
 
 @dataclass(frozen=True)
-class Stage:
+class Schedule:
     """Lengths are in voxels of the surfaces."""
 
     samples: int
     rounds: int
     reach: float  # the farthest partner
     first_width: float  # of the robust kernel, which then narrows to the residuals
-    settled: float  # a step this small would change few partners, and ends the stage
+    settled: float  # a step this small would change few partners, and ends it
 
 
-ROUGH = Stage(samples=300, rounds=8, reach=2.5, first_width=2.0, settled=0.25)
-FROM_GUESS = Stage(samples=300, rounds=20, reach=7.0, first_width=6.0, settled=0.25)
-FINE = Stage(samples=1200, rounds=6, reach=1.5, first_width=0.4, settled=0.08)
+ROUGH = Schedule(samples=300, rounds=8, reach=2.5, first_width=2.0, settled=0.25)
+FROM_PRIOR = Schedule(samples=300, rounds=20, reach=7.0, first_width=6.0, settled=0.25)
+FINE = Schedule(samples=1200, rounds=6, reach=1.5, first_width=0.4, settled=0.08)
 
 
 @dataclass(frozen=True)
@@ -42,29 +48,29 @@ class Fit:
     gradients: Floats  # one row for each of them
 
 
-def polish(source: Surface, target: Surface, T: Transform, stage: Stage, method: str) -> Fit:
+def icp(source: Surface, target: Surface, T: Transform, schedule: Schedule, method: str) -> Fit:
     """Each round pairs samples of the source with the target, and solves for the best small motion."""
     voxel_m = source.voxel_m
-    reach_m, width_m = stage.reach * voxel_m, stage.first_width * voxel_m
-    chosen, partners = _near_samples(source, target, T, stage.samples, reach_m)
-    points, planes = source.points.take(chosen, 0), source.planes(chosen)
+    reach_m, width_m = schedule.reach * voxel_m, schedule.first_width * voxel_m
+    chosen, partners = _near_samples(source, target, T, schedule.samples, reach_m)
+    points, planes = source.points.take(chosen, 0), source.planes(chosen).rows
     radius_m = float(np.sqrt(np.square(points).sum() / max(len(points), 1))) + voxel_m
-    for rounds_left in reversed(range(stage.rounds)):
+    for rounds_left in reversed(range(schedule.rounds)):
         found = np.flatnonzero(partners >= 0)
         partners = partners[found]
-        rows, strengths = _linearise(
+        rows, strengths = linearise(
             T,
             points,
             planes,
             found,
             target.points.take(partners, 0),
-            target.planes(partners),
+            target.planes(partners).rows,
             method == "gicp",
         )
         step, hessian, pulls, width_m, needed_m = _robust_step(rows, strengths, width_m, radius_m, voxel_m)
         T = perturb(T, step)
         if not rounds_left or (
-            _travel_m(step, radius_m) < stage.settled * voxel_m and width_m < 2 * needed_m
+            _travel_m(step, radius_m) < schedule.settled * voxel_m and width_m < 2 * needed_m
         ):
             break
         partners = target.tree.nearest(apply(T, points), reach_m)
@@ -90,19 +96,19 @@ def misfit(target: Surface, T: Transform, points: Points) -> float:
     moved = apply(T, thin(points, 400))
     partners = target.tree.nearest(moved, FINE.reach * target.voxel_m)
     offsets = moved - target.points.take(partners, 0)
-    gaps = np.abs(np.einsum("ij,ij->i", offsets, target.planes(partners)[:, :3])) / target.voxel_m
+    gaps = np.abs(np.einsum("ij,ij->i", offsets, target.planes(partners).normals)) / target.voxel_m
     return float(np.where(partners < 0, 0.5, np.minimum(gaps, 0.5)).sum())
 
 
 @kernel
 def _flatness(plane: Floats) -> float:
     """Near 0 for a clean plane. Near 1 for foliage, and for a single scan line, whose normal is a guess."""
-    thickness, width, length = plane[3], plane[4] + 1e-20, plane[5] + 1e-20
+    thickness, width, length = plane[THICKNESS], plane[WIDTH] + 1e-20, plane[LENGTH] + 1e-20
     return float(min(MIN_FLATNESS + 0.3 * (thickness / width) ** 2 + (0.15 * length / width) ** 4, 1.0))
 
 
 @kernel
-def _linearise(
+def linearise(
     T: Transform,
     points: Points,
     planes: Floats,
@@ -134,8 +140,8 @@ def _linearise(
         norm = np.sqrt(x * x + y * y + z * z)
         x, y, z = x / norm, y / norm, z / norm
         for term in range(terms):
-            if term:
-                x, y, z = 1.0 * (term == 1), 1.0 * (term == 2), 1.0 * (term == 3)
+            if term > 0:
+                x, y, z = AXES[term - 1]
             rows[0, term, pair], rows[1, term, pair], rows[2, term, pair] = x, y, z
             rows[3, term, pair] = arm[1] * z - arm[2] * y
             rows[4, term, pair] = arm[2] * x - arm[0] * z

@@ -1,4 +1,4 @@
-"""From the caller's arrays to the pairs that are registered. All cropping is decided here."""
+"""From the caller's arrays to the pairs on which poses are settled and judged."""
 
 from collections.abc import Iterator
 
@@ -6,20 +6,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pcreg_ros.geometry.arrays import Transform
-from pcreg_ros.geometry.transforms import apply, invert, rigid
-from pcreg_ros.registration.cloud import Cloud, Crop
+from pcreg_ros.geometry.transforms import apply, invert
+from pcreg_ros.registration.cloud import MIN_POINTS, Cloud, Crop
 from pcreg_ros.registration.codes import Code
 from pcreg_ros.registration.limits import check_size
 from pcreg_ros.registration.pair import Pair
+from pcreg_ros.registration.priors import Priors
 from pcreg_ros.registration.settings import CloudSettings
 
-MIN_POINTS = 50
 MAX_SCALE_RATIO = 40  # the smaller cloud would fit inside one cell of the larger
-UNEQUAL_RATIO = 1.5
-MAP_RADIUS_RATIO = 2.5
-UNSEARCHABLE_RADIUS_RATIO = 4.0
-CROP_MARGIN = 1.1
-SHARED_VIEW_MARGIN = 4.0  # in scales
+MAX_COARSENING = 1.3  # of the smaller cloud, whose detail decides the pose
+MAP_RADIUS_RATIO = 2.5  # a cloud this much wider than the other is cut down to where a prior points
+UNSEARCHABLE_RADIUS_RATIO = 4.0  # at this, too few of the network's points fall in the shared part
+CROP_MARGIN = 1.1  # in radii, for the prior's error
 
 
 class UnusableError(Exception):
@@ -43,37 +42,44 @@ def clean(points: ArrayLike, side: str, settings: CloudSettings) -> Cloud:
     return Cloud.clean(raw, Crop(settings.min_range_m, settings.max_range_m or np.inf, settings.box_m))
 
 
-def check_pose(pose: ArrayLike, name: str) -> Transform:
-    """A rigid transform, with the rounding of printed or float32 values taken out."""
-    T = np.asarray(pose)
-    if T.shape != (4, 4) or T.dtype.kind not in "fiu" or not np.isfinite(T).all():
-        raise ValueError(f"{name} must be a 4 x 4 matrix of finite numbers")
-    u, stretch, vh = np.linalg.svd(T[:3, :3].astype(float))
-    if np.abs(stretch - 1).max() > 0.02 or np.linalg.det(u @ vh) < 0 or not np.allclose(T[3], (0, 0, 0, 1)):
-        raise ValueError(f"{name} must be rigid: a rotation, a translation and a last row of 0 0 0 1")
-    return rigid(u @ vh, T[:3, 3])
+def prepare(source: Cloud, target: Cloud, priors: Priors) -> Iterator[tuple[Pair, Priors]]:
+    """The pair to search, cut down to where the prior points; then the whole, in case the prior is wrong."""
+    _check_points(source, "source")
+    _check_points(target, "target")
+    near = _near_prior(source, target, priors.most_trusted)
+    yield _at_one_scale(*near), priors
+    if near != (source, target) and not (is_map_for(source, target) or is_map_for(target, source)):
+        yield _at_one_scale(source, target), Priors()
 
 
-def _usable(cloud: Cloud) -> bool:
-    return len(cloud.points) >= MIN_POINTS and cloud.scale_m > 0
+def is_map_for(large: Cloud, small: Cloud) -> bool:
+    """Whether a cloud is too large to search for the other without a prior."""
+    return large.radius_m > UNSEARCHABLE_RADIUS_RATIO * small.radius_m > 0
 
 
-def prepare(source: Cloud, target: Cloud, T_prior: Transform | None) -> Pair:
-    """The pair on which poses are polished and judged. A map is cut down to where the prior points."""
-    for side, cloud in (("source", source), ("target", target)):
-        if len(cloud.points) < MIN_POINTS:
-            raise UnusableError(
-                Code.TOO_FEW_POINTS,
-                f"too few points: the {side} has {len(cloud.points)} valid, and {MIN_POINTS} are needed",
-            )
-        if not cloud.scale_m:
-            raise UnusableError(
-                Code.TOO_FEW_POINTS, f"too few points: the {side}'s {len(cloud.points)} are all in one place"
-            )
+def _check_points(cloud: Cloud, side: str) -> None:
+    count = len(cloud.points)
+    if count < MIN_POINTS:
+        reason = f"too few points: the {side} has {count} valid, and {MIN_POINTS} are needed"
+        raise UnusableError(Code.TOO_FEW_POINTS, reason)
+    if not cloud.scale_m:
+        raise UnusableError(Code.TOO_FEW_POINTS, f"too few points: the {side}'s {count} are all in one place")
+
+
+def _near_prior(source: Cloud, target: Cloud, T_prior: Transform | None) -> tuple[Cloud, Cloud]:
     if T_prior is not None and target.radius_m > MAP_RADIUS_RATIO * source.radius_m:
-        target = _around(target, source, T_prior)
-    elif T_prior is not None and source.radius_m > MAP_RADIUS_RATIO * target.radius_m:
-        source = _around(source, target, invert(T_prior))
+        return source, _around(target, source, T_prior)
+    if T_prior is not None and source.radius_m > MAP_RADIUS_RATIO * target.radius_m:
+        return _around(source, target, invert(T_prior)), target
+    return source, target
+
+
+def _around(large: Cloud, small: Cloud, T_large_small: Transform) -> Cloud:
+    part = large.around(apply(T_large_small, small.centre_m), CROP_MARGIN * small.radius_m)
+    return part if part.usable else large
+
+
+def _at_one_scale(source: Cloud, target: Cloud) -> Pair:
     small_m, large_m = sorted((source.scale_m, target.scale_m))
     if large_m > MAX_SCALE_RATIO * small_m:
         raise UnusableError(
@@ -82,50 +88,4 @@ def prepare(source: Cloud, target: Cloud, T_prior: Transform | None) -> Pair:
             f"{2 * target.radius_m:.3g} m; set source_unit_m or target_unit_m if one is not in metres, "
             "or give a guess if one is a map",
         )
-    return Pair.of(source, target, min((small_m * large_m) ** 0.5, 1.3 * small_m))
-
-
-def is_map_for(large: Cloud, small: Cloud) -> bool:
-    """Whether a cloud is too large to search for the other without a prior."""
-    return large.radius_m > UNSEARCHABLE_RADIUS_RATIO * small.radius_m > 0
-
-
-def _around(large: Cloud, small: Cloud, T_large_small: Transform) -> Cloud:
-    part = large.around(apply(T_large_small, small.centre_m), CROP_MARGIN * small.radius_m)
-    return part if _usable(part) else large
-
-
-def attempts(pair: Pair, T_prior: Transform | None) -> Iterator[Pair]:
-    """What the network looks at, most promising first. Each is prepared only if it is reached."""
-    small_m, large_m = sorted(cloud.scale_m for cloud in pair.clouds)
-    if large_m > UNEQUAL_RATIO * small_m:
-        if T_prior is not None and (shared := _shared_view(pair, pair.centred(T_prior))):
-            yield shared
-        if common := _common_range(pair, 0.95):
-            yield common
-    yield Pair.of(pair.source, pair.target)
-    for quantile in (0.75, 0.5, 0.9):
-        if near := _common_range(pair, quantile):
-            yield near
-    for stretch in (1.5, 0.7, 2.0):
-        yield Pair.of(pair.source, pair.target, stretch * pair.scale_m)
-
-
-def _common_range(pair: Pair, quantile: float) -> Pair | None:
-    """Sensors that are near each other share most of what is near them both."""
-    clouds = pair.clouds
-    if any(np.linalg.norm(cloud.centre_m) > 4 * cloud.radius_m for cloud in clouds):
-        return None  # the origin is not a sensor
-    radius_m = min(cloud.range_m(quantile) for cloud in clouds)
-    source, target = (cloud.within(np.zeros(3), radius_m) for cloud in clouds)
-    return Pair.of(source, target) if _usable(source) and _usable(target) else None
-
-
-def _shared_view(pair: Pair, T: Transform) -> Pair | None:
-    """The smaller cloud, and the part of the larger that the prior puts near it."""
-    larger = int(pair.target.scale_m > pair.source.scale_m)
-    clouds, points = list(pair.clouds), pair.fine[larger].points
-    placed = apply(invert(T) if larger else T, points)
-    near = pair.support[1 - larger].tree.nearest(placed, SHARED_VIEW_MARGIN * pair.scale_m)
-    clouds[larger] = Cloud(points[near >= 0], clouds[larger].centre_m)
-    return Pair.of(clouds[0], clouds[1]) if _usable(clouds[larger]) else None
+    return Pair.of(source, target, min((small_m * large_m) ** 0.5, MAX_COARSENING * small_m))

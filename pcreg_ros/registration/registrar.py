@@ -1,26 +1,28 @@
-"""The pipeline: prepare, propose, polish, verify."""
+"""The method, from top to bottom: prepare, propose, score, verify, conclude."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import lru_cache
-from itertools import islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pcreg_ros.geometry.arrays import Floats, Transform
-from pcreg_ros.geometry.transforms import difference, move_covariance
 from pcreg_ros.models import weights
 from pcreg_ros.registration.cloud import Cloud, example_cloud
-from pcreg_ros.registration.icp import FINE, FROM_GUESS, misfit, polish
-from pcreg_ros.registration.prepare import UnusableError, attempts, check_pose, clean, is_map_for, prepare
-from pcreg_ros.registration.result import UNKNOWN_VARIANCE, Registration
-from pcreg_ros.registration.search import Search, Stopwatch
-from pcreg_ros.registration.settings import SIDES, Settings
-from pcreg_ros.registration.verify.covariance import covariance
+from pcreg_ros.registration.conclude import conclude
+from pcreg_ros.registration.hypotheses import Hypotheses, Scorer
+from pcreg_ros.registration.pair import Pair
+from pcreg_ros.registration.prepare import UnusableError, clean, prepare
+from pcreg_ros.registration.priors import Priors
+from pcreg_ros.registration.proposers import Proposers
+from pcreg_ros.registration.result import Registration
+from pcreg_ros.registration.settings import Settings
 from pcreg_ros.registration.verify.evidence import fit_samples
-from pcreg_ros.registration.verify.verdict import Verdict, best_estimate, judge
+from pcreg_ros.registration.verify.rivals import rivals
+from pcreg_ros.registration.verify.verdict import Verdict, Verifier
 from pcreg_ros.runtime.device import choose_device, has_fast_bfloat16
+from pcreg_ros.runtime.stopwatch import Stopwatch
 from pcreg_ros.runtime.workers import Workers
 
 
@@ -30,10 +32,13 @@ class Registrar:
     def __init__(self, settings: Settings | None = None) -> None:
         self.settings = settings or Settings()
         self.device = choose_device(self.settings.device)
-        self.model = weights.load(self.settings.model)[0].to(self.device)
+        file = weights.load(self.settings.model)
+        self.model = file.model.to(self.device)
         if self.model.runs_in_bfloat16 and has_fast_bfloat16(self.device):
             self.model.bfloat16()
         self._workers = Workers(self.settings.threads)
+        self._proposers = Proposers(self.model, self.settings.attempts, self._workers)
+        self._verifier = Verifier(file.verdict, self.settings.min_confidence)
 
     def register(
         self,
@@ -48,24 +53,39 @@ class Registrar:
         A `guess` is polished, and the network runs only if that is not convincing. `candidates`
         compete with the network's poses.
         """
-        watch = Stopwatch()
-        guesses = [] if guess is None else [check_pose(guess, "guess")]
-        others = [check_pose(T, "each candidate") for T in candidates]
-        T_prior = next(iter(guesses + others), None)
+        watch, given = Stopwatch(), Priors.checked(guess, candidates)
         with watch.stage("prepare"):
-            clouds = self._workers.both(lambda side: self.load((source, target)[side], SIDES[side]))
-        try:
-            search = self.begin(*clouds, T_prior, watch)
-            verdict = self.search(search, guesses, others)
-            cropped = search.pair.clouds != clouds
-            if cropped and not (verdict.accepted or is_map_for(*clouds) or is_map_for(*clouds[::-1])):
-                search = self.begin(*clouds, None, watch)  # the prior may have cut the answer away
-                verdict = self.search(search, [], [])
-        except UnusableError as error:
-            return Registration(
-                np.eye(4) if T_prior is None else T_prior, False, error.code, str(error), timings=watch.read()
+            clouds = self._workers.map(
+                lambda entry: self.load(*entry), [(source, "source"), (target, "target")]
             )
-        return self._conclude(search, verdict)
+        try:
+            for pair, priors in prepare(clouds[0], clouds[1], given):
+                verdict = self.search(pair, priors, watch)
+                if verdict.accepted:
+                    break
+        except UnusableError as error:
+            T = np.eye(4) if given.most_trusted is None else given.most_trusted
+            return replace(
+                Registration.rejected(error.code, str(error)), T_target_source=T, timings=watch.read()
+            )
+        return conclude(pair, verdict, self.settings, watch)
+
+    def search(self, pair: Pair, priors: Priors, watch: Stopwatch) -> Verdict:
+        """Hear one proposer after another, and the leader's rivals, until the verdict is sure."""
+        with watch.stage("prepare"):
+            self._workers.map(lambda cloud: fit_samples(cloud, pair.scale_m), pair.clouds)
+        hypotheses, score = Hypotheses(), Scorer(pair, self.settings.polish_method, watch)
+        for proposed in self._proposers(pair, priors, watch):
+            hypotheses = score(hypotheses.add_proposal(proposed.proposal), proposed.seeds)
+            if proposed.proposal:
+                with watch.stage("verify"):
+                    challengers = rivals(pair, self._verifier.leader(hypotheses))
+                hypotheses = score(hypotheses, challengers)
+            verdict = self._verifier(pair, hypotheses)
+            # Without the polish a guess would come back as it was given, so the network runs too.
+            if verdict.sure and (self.settings.polish or proposed.proposal):
+                break
+        return verdict
 
     def load(self, points: ArrayLike | Cloud, side: str) -> Cloud:
         """Clean a source or a target. Pass the result to `register` to reuse a map's voxels and trees."""
@@ -78,68 +98,6 @@ class Registrar:
         """Compile or load every kernel now, so that the first real pair is as quick as the rest."""
         self.register(example_cloud(0), example_cloud(1).astype(np.float32))
 
-    def begin(self, source: Cloud, target: Cloud, T_prior: Transform | None, watch: Stopwatch) -> Search:
-        with watch.stage("prepare"):
-            pair = prepare(source, target, T_prior)
-            self._workers.both(lambda side: fit_samples(pair.clouds[side], pair.scale_m))
-        return Search(pair, self.settings.polish_method, watch)
-
-    def search(self, search: Search, guesses: list[Transform], candidates: list[Transform]) -> Verdict:
-        """Try the guess, then the network on one crop after another, until the verdict is sure."""
-        pair = search.pair
-        for T in guesses:
-            search.consider(pair.centred(T), "guess", FROM_GUESS)
-            verdict = judge(search, self.settings.min_confidence)
-            if verdict.sure and self.settings.polish:
-                return verdict
-        for view in islice(attempts(pair, next(iter(guesses + candidates), None)), self.settings.attempts):
-            with search.watch.stage("network"):
-                proposal = self.model.propose(view.support_of, view.scale_m, self._workers)
-            search.hear(proposal)
-            for T in candidates if len(search.proposals) == 1 else ():
-                search.consider(pair.centred(T), "candidate", FROM_GUESS)
-            search.challenge()
-            verdict = judge(search, self.settings.min_confidence)
-            if verdict.sure:
-                break
-        return verdict
-
-    def _conclude(self, search: Search, verdict: Verdict) -> Registration:
-        finding = best_estimate(search, verdict)
-        pair, evidence = search.pair, finding.evidence
-        with search.watch.stage("polish"):
-            fit = polish(*pair.fine, finding.T_settled, FINE, self.settings.polish_method)
-            poses = (
-                [fit.T_target_source, finding.T_proposed] if self.settings.polish else [finding.T_proposed]
-            )
-            T = min(poses, key=lambda pose: misfit(pair.fine[1], pose, fit.points))
-        with search.watch.stage("verify"):
-            spread: Floats = UNKNOWN_VARIANCE * np.eye(6)
-            if verdict.accepted and len(fit.points):
-                unpolished = difference(T, fit.T_target_source)
-                spread = covariance(fit, pair.fine[0].voxel_m) + np.outer(unpolished, unpolished)
-                spread = move_covariance(spread, -T[:3, :3] @ pair.source.centre_m)
-        matches, match_agrees = search.matches(finding)
-        return Registration(
-            T_target_source=pair.uncentred(T),
-            accepted=verdict.accepted,
-            code=verdict.code,
-            reason=verdict.reason,
-            confidence=verdict.confidence,
-            fitness=evidence.fitness,
-            overlap=evidence.overlap,
-            rmse=evidence.rmse_m,
-            covariance=spread,
-            unconstrained=verdict.unconstrained,
-            method=finding.method,
-            timings=search.watch.read(),
-            matches=matches,
-            match_agrees=match_agrees,
-        )
-
-
-_registrar = lru_cache(maxsize=4)(Registrar)
-
 
 def register(
     source: ArrayLike,
@@ -150,4 +108,13 @@ def register(
     **settings: Any,
 ) -> Registration:
     """`Registrar.register` on a shared registrar. Further keywords are fields of `Settings`."""
-    return _registrar(Settings(**settings)).register(source, target, guess=guess, candidates=candidates)
+    chosen = Settings(**settings)
+    file = weights.locate(chosen.model).stat()
+    registrar = _shared_registrar(chosen, (file.st_ino, file.st_size, file.st_mtime_ns, file.st_ctime_ns))
+    return registrar.register(source, target, guess=guess, candidates=candidates)
+
+
+@lru_cache(maxsize=4)
+def _shared_registrar(settings: Settings, file_version: tuple[int, ...]) -> Registrar:
+    """`file_version` is only part of the cache's key, so that overwritten weights are read again."""
+    return Registrar(settings)

@@ -5,7 +5,7 @@ OpenMP workers spin while they wait for each other, so one busy core stalls them
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -13,6 +13,7 @@ from typing import TypeVar
 
 import torch
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
@@ -41,9 +42,7 @@ class Workers:
     def run(self, job: Callable[[], Result]) -> Result:
         return _pool().submit(torch.inference_mode()(job)).result()
 
-    def both(self, job: Callable[[int], Result]) -> tuple[Result, Result]:
-        """`job(0)` for the source and `job(1)` for the target."""
+    def map(self, job: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         if self.count == 1:
-            return self.run(lambda: (job(0), job(1)))
-        source, target = _pool().map(torch.inference_mode()(job), range(2))
-        return source, target
+            return self.run(lambda: [job(item) for item in items])
+        return list(_pool().map(torch.inference_mode()(job), items))

@@ -178,7 +178,7 @@ FAMILIES: dict[str, tuple[Callable[[Rng], list[View]], float]] = {
 
 def _overlap(source: Points, target: Points, T_target_source: Transform) -> float:
     """The share of the smaller cloud's surface that the other also saw."""
-    scale_m = min(natural_scale(cloud - cloud.mean(0), 768) for cloud in (source, target))
+    scale_m = min(natural_scale(cloud - cloud.mean(0)) for cloud in (source, target))
     a, b = (voxelise(cloud, scale_m) for cloud in (apply(T_target_source, source), target))
     a, b = sorted((a, b), key=len)
     return float((KdTree(b).nearest(thin(a, 300), 0.8 * scale_m) >= 0).mean())

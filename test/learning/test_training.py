@@ -80,7 +80,7 @@ def test_each_variant_trains_all_its_weights_and_registers_deterministically(
     path = str(tmp_path / f"{model}.safetensors")
     assert not [
         name
-        for name, after in weights.load(path)[0].named_parameters()
+        for name, after in weights.load(path).model.named_parameters()
         if after.ndim == 2 and torch.equal(after, before[name])
     ]
     pair = few_pairs(shapes, 1, "paper").draw()[0]
@@ -111,7 +111,7 @@ def test_pcrnet_is_pretrained_by_classification_and_then_learns_poses(tmp_path, 
     )
     assert first[-1] < first[0] / 2
     assert second[-1] < second[0] / 2
-    assert len(weights.load(str(tmp_path / "b/pcrnet.safetensors"))[1]) == 2
+    assert len(weights.load(str(tmp_path / "b/pcrnet.safetensors")).runs) == 2
 
 
 def test_the_cycle_loss_is_a_true_composition():
@@ -151,11 +151,9 @@ def test_two_ranks_train_one_model_on_different_pairs(tmp_path, shapes):
     )
     assert run.returncode == 0, run.stderr
     assert pcreg("train", tmp_path / "one", *options).returncode == 0
-    (two, runs), (one, _) = (
-        weights.load(str(tmp_path / name / "pcrnet.safetensors")) for name in ("two", "one")
-    )
-    assert runs[0].hardware.startswith("2 x")
-    assert not torch.equal(two.like, one.like)
+    two, one = (weights.load(str(tmp_path / name / "pcrnet.safetensors")) for name in ("two", "one"))
+    assert two.runs[0].hardware.startswith("2 x")
+    assert not torch.equal(two.model.like, one.model.like)
 
 
 def test_a_misspelt_training_setting_is_suggested(tmp_path):
@@ -202,7 +200,7 @@ def test_finetune_writes_weights_only_when_they_are_better(tmp_path):
     for number in range(3):
         np.save(tmp_path / f"{number}.npy", rig().moved((5 * number, 0, 0)).scan_source(rng))
     torch.manual_seed(0)
-    (tmp_path / "untrained").write_bytes(weights.to_bytes(weights.build("prnet", {}), []))
+    (tmp_path / "untrained").write_bytes(weights.to_bytes(weights.untrained("prnet")))
     options = ("finetune", tmp_path, "--validation-pairs", 6, "--output", tmp_path / "mine.safetensors")
     assert pcreg(*options, "--steps", 1, "--learning-rate", 0).returncode == 1
     assert not list(tmp_path.glob("mine*"))
@@ -224,7 +222,7 @@ def test_onnx_agrees_with_torch_on_a_scan(tmp_path, street, model, precision):
 
     run = pcreg("export", tmp_path / "model.onnx", "--model", model, *precision)
     assert run.returncode == 0, run.stderr
-    network = weights.load(model)[0]
+    network = weights.load(model).model
     inputs = network_inputs(network, street.prepared())
     given = {
         name: (value.half() if precision and value.is_floating_point() else value).numpy()

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 from safetensors import safe_open
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from support import POSE_A
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
@@ -14,7 +14,7 @@ from pcreg_ros import Registrar, Settings, register
 from pcreg_ros.geometry.surface import Surface
 from pcreg_ros.geometry.transforms import apply
 from pcreg_ros.models import weights
-from pcreg_ros.models.prnet.graph import Graph, Sample
+from pcreg_ros.models.prnet.graph import Graph
 from pcreg_ros.models.prnet.network import Batch
 from pcreg_ros.models.sharp_matching import SharpMatcher
 from pcreg_ros.registration.cloud import example_cloud
@@ -22,24 +22,26 @@ from pcreg_ros.runtime.workers import Workers
 
 
 def test_descriptors_ignore_a_rigid_motion():
-    model, _ = weights.load("prnet")
+    model = weights.load("prnet").model
 
     def describe(points):
-        sample = Sample.of(Surface(points.astype(np.float32), 0.1), 0.3)
-        return model(Batch.of(Graph.pair(sample, sample, 0.3), model.like))[0][0].detach()
+        surface = Surface(points.astype(np.float32), 0.1)
+        return model(Batch.of(Graph.pair(surface, surface, 0.3, model.architecture), model.like))[0][
+            0
+        ].detach()
 
     points = example_cloud(0)[:900]
     assert (describe(points) * describe(apply(POSE_A, points))).sum(-1).quantile(0.02) > 0.999
 
 
 def example_batch(model):
-    samples = [Sample.of(Surface(example_cloud(seed).astype(np.float32), 0.1), 0.25) for seed in (0, 1)]
-    return samples, Batch.of(Graph.pair(*samples, 0.25), model.like)
+    surfaces = [Surface(example_cloud(seed).astype(np.float32), 0.1) for seed in (0, 1)]
+    return surfaces, Batch.of(Graph.pair(*surfaces, 0.25, model.architecture), model.like)
 
 
 def test_the_gpus_function_stays_on_its_device_and_never_waits_for_a_value():
     """A meta tensor has no values, so reading one back, or shaping a result by one, raises."""
-    model = weights.load("prnet")[0].to("meta", torch.bfloat16)
+    model = weights.load("prnet").model.to("meta", torch.bfloat16)
     inputs = vars(example_batch(model)[1]).values()
     model.solve(*inputs)  # fills the caches, as the calls before recording do
     operations, devices = set(), set()
@@ -63,10 +65,10 @@ def test_the_gpus_function_stays_on_its_device_and_never_waits_for_a_value():
 
 
 def test_the_gpus_function_gives_the_cpu_paths_pose():
-    model, _ = weights.load("prnet")
-    samples, batch = example_batch(model)
+    model = weights.load("prnet").model
+    surfaces, batch = example_batch(model)
     rotations, translations, *_ = model.solve(*vars(batch).values())
-    pose = model.propose(lambda side: samples[side].surface, 0.25, Workers()).poses[0]
+    pose = model.propose(*surfaces, 0.25, Workers()).poses[0]
     assert np.allclose(rotations[0].detach(), pose[:3, :3], atol=1e-3)
     assert np.allclose(0.25 * translations[0].detach(), pose[:3, 3], atol=1e-3)
 
@@ -76,7 +78,8 @@ def test_shipped_weights_are_small_and_have_cards():
     assert files["prnet"].stat().st_size < 5e6
     assert sum(file.stat().st_size for file in files.values()) < 15e6
     for name, file in files.items():
-        model, runs = weights.load(name)
+        loaded = weights.load(name)
+        model, runs = loaded.model, loaded.runs
         card = file.with_suffix(".md").read_text()
         assert model.name == name
         assert all(run.command in card and run.data in card for run in runs)
@@ -109,7 +112,7 @@ def test_a_pickle_is_refused_without_being_run(tmp_path):
 )
 def test_foreign_weights_are_refused_with_the_cause(tmp_path, change, words):
     with safe_open(weights.locate("prnet"), "pt") as file:
-        save_file(weights.load("prnet")[0].state_dict(), tmp_path / "w", file.metadata() | change)
+        save_file(load_file(weights.locate("prnet")), tmp_path / "w", file.metadata() | change)
     with pytest.raises(ValueError, match=words):
         weights.load(str(tmp_path / "w"))
 

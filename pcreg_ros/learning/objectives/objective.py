@@ -60,9 +60,9 @@ class UnitExample:
     category: int
 
     @classmethod
-    def of(cls, known: KnownPair, points: int) -> "UnitExample":
+    def of(cls, known: KnownPair, model: Model) -> "UnitExample":
         pair = known.prepared()
-        unit = UnitPair.of(*pair.support, points)
+        unit = UnitPair.of(*pair.voxelised(model.surface_voxel), model.architecture.points)
         return cls(unit.points, unit.to_unit(pair.centred(known.T_target_source)), known.category)
 
 

@@ -36,7 +36,7 @@ class PaperObjective(Objective):
         self.settings = settings
 
     def example(self, rng: Rng, known: KnownPair) -> UnitExample:
-        return UnitExample.of(known, self.model.architecture.points)
+        return UnitExample.of(known, self.model)
 
     def forward(self, examples: Sequence[UnitExample]) -> Tensor:
         source, target = self.tensor([example.points for example in examples]).unbind(1)

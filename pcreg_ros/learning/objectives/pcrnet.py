@@ -51,7 +51,7 @@ class PCRNetObjective(Objective):
             )
 
     def example(self, rng: Rng, known: KnownPair) -> UnitExample:
-        return UnitExample.of(known, self.model.architecture.points)
+        return UnitExample.of(known, self.model)
 
     def forward(self, examples: Sequence[UnitExample]) -> Tensor:
         source, target = self.tensor([example.points for example in examples]).unbind(1)
@@ -95,9 +95,7 @@ class PCRNetObjective(Objective):
     def validate(self, held_out: Sequence[KnownPair]) -> Score:
         if self.settings.task == "register":
             return super().validate(held_out)
-        targets = self.tensor(
-            [UnitExample.of(known, self.model.architecture.points).points[1] for known in held_out]
-        )
+        targets = self.tensor([UnitExample.of(known, self.model).points[1] for known in held_out])
         guesses = (
             torch.cat([self._classify(part).argmax(-1) for part in torch.split(targets, 32)]).cpu().numpy()
         )

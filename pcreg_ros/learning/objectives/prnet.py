@@ -13,8 +13,7 @@ from pcreg_ros.geometry.neighbours import KdTree
 from pcreg_ros.geometry.transforms import apply, invert
 from pcreg_ros.learning.objectives.objective import Objective, motion_errors
 from pcreg_ros.models.base import Model
-from pcreg_ros.models.prnet.graph import Graph, Sample
-from pcreg_ros.models.prnet.matching import KEYPOINTS
+from pcreg_ros.models.prnet.graph import Graph
 from pcreg_ros.models.prnet.network import SHARPNESS, Batch
 from pcreg_ros.models.sharp_matching import SharpMatcher, take
 from pcreg_ros.models.unit_sphere import Motion
@@ -23,12 +22,12 @@ from pcreg_ros.registration.cloud import Cloud
 from pcreg_ros.registration.pair import Pair
 from pcreg_ros.simulation.known_pairs import KnownPair, Rng
 
-MATCH_DISTANCE = 1.0  # in scales
+MATCH_DISTANCE = 1.0  # in the network's units
 NEARNESS_SIGMA = 0.5  # of two true partners, the nearer is worth more
 PARTNERS = 4
 MIN_MATCHED = 40
 MIN_POINTS = 200
-USUAL_RADIUS = 15.0  # of a cloud, in scales
+USUAL_RADIUS = 15.0  # of a cloud, in the network's units
 # How often a family is cut to a common range. Objects have no sensor at their origin.
 RANGE_CROP_SHARE = {
     "rig": 0.55,
@@ -51,8 +50,8 @@ class PRNetLoss:
 @dataclass(frozen=True)
 class Example:
     graphs: tuple[Graph, Graph]
-    T_target_source: Transform  # between the graphs' points, so in scales
-    partners: Indices  # (2, POINTS, PARTNERS): the nearest points of the other cloud, or -1
+    T_target_source: Transform  # between the graphs' points, so in the network's units
+    partners: Indices  # (2, points, PARTNERS): the nearest points of the other cloud, or -1
     distances: Floats
 
 
@@ -70,7 +69,7 @@ class PRNetObjective(Objective):
 
     def example(self, rng: Rng, known: KnownPair) -> Example | None:
         pair = _augment(rng, known)
-        example = _label(pair, known.T_target_source) if pair else None
+        example = _label(self.model, pair, known.T_target_source) if pair else None
         return example if example and (example.partners[..., 0] >= 0).sum(1).min() >= MIN_MATCHED else None
 
     def chunk(self, batch: int) -> int:
@@ -86,7 +85,7 @@ class PRNetObjective(Objective):
         loss = match_loss(descriptors, logits, batch.real, partners, distances)
         if not self.settings.pose_weight:
             return loss
-        chosen = logits.masked_fill(~batch.real, -torch.inf).topk(KEYPOINTS).indices
+        chosen = logits.masked_fill(~batch.real, -torch.inf).topk(self.model.architecture.keypoints).indices
         points, keys = take(batch.points, chosen), take(descriptors, chosen)
         temperature = self.matcher.temperatures(keys[0::2], keys[1::2])
         motion, _ = self.matcher(
@@ -116,11 +115,10 @@ def _augment(rng: Rng, known: KnownPair) -> Pair | None:
     return Pair.of(source, target, (source.scale_m * target.scale_m) ** 0.5 * rng.uniform(0.9, 1.12))
 
 
-def _label(pair: Pair, T_target_source: Transform) -> Example:
-    a, b = (Sample.of(surface, pair.scale_m) for surface in pair.support)
-    source, target = Graph.pair(a, b, pair.scale_m)
+def _label(model: Model, pair: Pair, T_target_source: Transform) -> Example:
+    source, target = Graph.pair(*pair.voxelised(model.surface_voxel), pair.scale_m, model.architecture)
     T = pair.centred(T_target_source)
-    T[:3, 3] /= pair.scale_m
+    T[:3, 3] /= model.architecture.unit * pair.scale_m
     found = [
         KdTree(other.points[other.real]).query(apply(T_other_own, own.points), PARTNERS, MATCH_DISTANCE)
         for own, other, T_other_own in ((source, target, T), (target, source, invert(T)))
@@ -137,7 +135,7 @@ def match_loss(
 
     Clouds 2i and 2i + 1 are a pair. `partners` (clouds, points, k) index the other cloud, or are -1.
     """
-    descriptors = descriptors * real[..., None]
+    descriptors = descriptors.masked_fill(~real[..., None], 0)
     source, target = descriptors[0::2], descriptors[1::2]
     # Cosines are bounded, so one exponential serves the softmax of both directions.
     likelihood = (SHARPNESS * source @ target.mT).exp()
@@ -145,10 +143,10 @@ def match_loss(
     other = torch.stack([target, source], 1).flatten(0, 1)
     cloud = torch.arange(len(other), device=other.device)[:, None, None]
     true = (SHARPNESS * (other[cloud, partners] * descriptors[:, :, None]).sum(-1)).exp()
-    true = true * (partners >= 0) / totals[..., None]
+    true = true.masked_fill(partners < 0, 0) / totals[..., None]
     nearness = (-(distances.square() - distances[..., :1].square()) / (2 * NEARNESS_SIGMA**2)).exp()
     matched = partners[..., 0] >= 0
-    surprise = -((true * nearness).sum(-1) + 1e-12).log() * matched
+    surprise = -((true * nearness).sum(-1) + 1e-12).log().masked_fill(~matched, 0)
     matching = (surprise.sum(1) / matched.sum(1).clamp_min(1)).mean()
     # The root lifts the many middling points, which consensus can still use.
     chance = true.sum(-1).detach().clamp(0, 1).sqrt()

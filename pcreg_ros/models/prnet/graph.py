@@ -1,20 +1,21 @@
-"""What the default PRNet looks at: 768 points, and edges that ignore rotation and normal sign."""
+"""What the default PRNet looks at: sampled points, and edges that ignore rotation and normal sign."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from pcreg_ros.geometry.arrays import Floats, Indices, Mask, Points, kernel
 from pcreg_ros.geometry.neighbours import KdTree, farthest_points
-from pcreg_ros.geometry.surface import Surface
+from pcreg_ros.geometry.surface import LENGTH, THICKNESS, WIDTH, Surface
+from pcreg_ros.models.prnet.architecture import Architecture
 
-POINTS = 768
 PATCH_NEIGHBOURS = 16
 GRAPH_NEIGHBOURS = 8
 LEVEL_STRIDES = (1, 4, 16)  # each level links to a quarter of the points of the one before
-MIN_NODES = 192
+MIN_NODES = 192  # leaves the coarsest level more points than each links to
 EDGE_FEATURES = 12
-MAX_PLANE_LENGTH = 1.6  # in scales; a point whose neighbours are further off is a stray return
+MAX_PLANE_LENGTH = 1.6  # in units; a point whose neighbours are further off is a stray return
 
 
 @dataclass(frozen=True)
@@ -24,56 +25,66 @@ class Sample:
     surface: Surface
     indices: Indices
     gaps_m: Floats
+    unit_m: float
+    architecture: Architecture
 
     @classmethod
-    def of(cls, surface: Surface, scale_m: float) -> "Sample":
-        length_m = surface.all_planes[:, 5]
-        eligible = length_m <= max(MAX_PLANE_LENGTH * scale_m, float(np.median(length_m)))
-        return cls(surface, *farthest_points(surface.points, POINTS, eligible))
+    def of(cls, surface: Surface, scale_m: float, architecture: Architecture) -> "Sample":
+        unit_m = architecture.unit * scale_m
+        length_m = surface.all_planes.length_m
+        eligible = length_m <= max(MAX_PLANE_LENGTH * unit_m, float(np.median(length_m)))
+        indices, gaps_m = farthest_points(surface.points, architecture.points, eligible)
+        return cls(surface, indices, gaps_m, unit_m, architecture)
 
 
 @dataclass(frozen=True)
 class Graph:
-    """One cloud as the network's input. Lengths are in scales, and every shape is fixed."""
+    """One cloud as the network's input. Lengths are in units, and every shape is fixed."""
 
-    points: Points  # (POINTS, 3)
-    real: Mask  # (POINTS,), false where a small cloud is padded
-    patch_edges: Floats  # (POINTS, PATCH_NEIGHBOURS, EDGE_FEATURES)
-    patch_bearings: Floats  # (POINTS, 3, PATCH_NEIGHBOURS)
-    neighbours: Indices  # (levels, POINTS, GRAPH_NEIGHBOURS)
-    edges: Floats  # (levels, POINTS, GRAPH_NEIGHBOURS, EDGE_FEATURES)
-    bearings: Floats  # (levels, POINTS, 3, GRAPH_NEIGHBOURS)
-
-    @classmethod
-    def pair(cls, source: Sample, target: Sample, scale_m: float) -> tuple["Graph", "Graph"]:
-        return cls.of(source, target, scale_m), cls.of(target, source, scale_m)
+    points: Points  # (points, 3)
+    real: Mask  # (points,), false where a small cloud is padded
+    patch_edges: Floats  # (points, PATCH_NEIGHBOURS, EDGE_FEATURES)
+    patch_bearings: Floats  # (points, 3, PATCH_NEIGHBOURS)
+    neighbours: Indices  # (levels, points, GRAPH_NEIGHBOURS)
+    edges: Floats  # (levels, points, GRAPH_NEIGHBOURS, EDGE_FEATURES)
+    bearings: Floats  # (levels, points, 3, GRAPH_NEIGHBOURS)
 
     @classmethod
-    def of(cls, sample: Sample, other: Sample, scale_m: float) -> "Graph":
+    def pair(
+        cls, source: Surface, target: Surface, scale_m: float, architecture: Architecture
+    ) -> tuple["Graph", "Graph"]:
+        source_sample, target_sample = (
+            Sample.of(surface, scale_m, architecture) for surface in (source, target)
+        )
+        return cls.of(source_sample, target_sample), cls.of(target_sample, source_sample)
+
+    @classmethod
+    def of(cls, sample: Sample, other: Sample) -> "Graph":
         surface, centres = sample.surface, sample.indices
         points = surface.points.take(centres, 0)
         real = sample.gaps_m > 0
         # Both clouds link to points at the same spacing, so a place looks alike in either.
         nodes = min(max(int((sample.gaps_m > other.gaps_m[-1]).sum()), MIN_NODES), int(real.sum()))
-        neighbours = np.stack(
-            [_nearest(KdTree(points[: -(-nodes // s)]), points, GRAPH_NEIGHBOURS) for s in LEVEL_STRIDES]
-        )
+        trees = [KdTree(points[: math.ceil(nodes / stride)]) for stride in LEVEL_STRIDES]
+        neighbours = np.stack([_nearest(tree, points, GRAPH_NEIGHBOURS) for tree in trees])
         planes = surface.all_planes
         # Either sign of a normal is valid: choose the one that points into the surroundings.
         inward = points.take(neighbours[1].T, 0).mean(0) - points
-        normals = planes[centres, :3]
+        normals = planes.normals[centres]
         normals *= np.where(np.einsum("ij,ij->i", normals, inward) < 0, -1, 1)[:, None]
 
-        def describe(linked: Indices, unit_m: float) -> tuple[Floats, Floats]:
-            return _describe_edges(surface.points, planes, centres, normals, linked, unit_m)
+        def describe(linked: Indices, length_m: float) -> tuple[Floats, Floats]:
+            return _describe_edges(surface.points, planes.rows, centres, normals, linked, length_m)
 
-        patch = describe(_nearest(surface.tree, points, PATCH_NEIGHBOURS), 0.7 * scale_m)
+        patch = describe(
+            _nearest(surface.tree, points, PATCH_NEIGHBOURS), sample.architecture.patch_length * sample.unit_m
+        )
         levels = [
-            describe(centres[linked], 1.3 * scale_m * stride**0.5)
+            describe(centres[linked], sample.architecture.edge_length * sample.unit_m * stride**0.5)
             for linked, stride in zip(neighbours, LEVEL_STRIDES, strict=True)
         ]
         edges, bearings = (np.stack(part) for part in zip(*levels, strict=True))
-        return cls(points / np.float32(scale_m), real, *patch, neighbours, edges, bearings)
+        return cls(points / np.float32(sample.unit_m), real, *patch, neighbours, edges, bearings)
 
 
 def _nearest(tree: KdTree, points: Points, k: int) -> Indices:
@@ -93,7 +104,7 @@ def _describe_edges(
     """Features of each edge, and weights that average it plainly and by its bearing.
 
     An edge of length r in direction u joins a centre with normal n to a point with normal m.
-    No feature changes with the sign of m.
+    These are point pair features, offset and scaled to about unit variance. None changes with the sign of m.
     """
     count, k = linked.shape
     edges = np.empty((count, k, EDGE_FEATURES), np.float32)
@@ -128,9 +139,9 @@ def _describe_edges(
                 3.0 * h * nm,
                 4.0 * h * mu,
                 3.0 * abs(h) - 0.7,
-                3.0 * planes[j, 3] / (planes[j, 4] + 1e-3 * unit_m) - 1,
-                3.0 * planes[j, 4] / (planes[j, 5] + 1e-3 * unit_m) - 2,
-                3.0 * planes[centre, 3] / (planes[centre, 4] + 1e-3 * unit_m) - 1,
+                3.0 * planes[j, THICKNESS] / (planes[j, WIDTH] + 1e-3 * unit_m) - 1,
+                3.0 * planes[j, WIDTH] / (planes[j, LENGTH] + 1e-3 * unit_m) - 2,
+                3.0 * planes[centre, THICKNESS] / (planes[centre, WIDTH] + 1e-3 * unit_m) - 1,
             )
             for feature in range(EDGE_FEATURES):
                 edges[i, e, feature] = features[feature]

@@ -1,17 +1,31 @@
 """The default PRNet from end to end: two surfaces in, a few likely poses out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
 
 from torch import Tensor
 
 from pcreg_ros.geometry.surface import Surface
-from pcreg_ros.models.base import Model, Surfaces
+from pcreg_ros.models.base import Model
 from pcreg_ros.models.prnet import matching
+from pcreg_ros.models.prnet.architecture import Architecture
 from pcreg_ros.models.prnet.graph import Graph, Sample
-from pcreg_ros.models.prnet.network import Architecture, Batch, Network
+from pcreg_ros.models.prnet.network import Batch, Network
 from pcreg_ros.models.proposal import Proposal
 from pcreg_ros.runtime.cuda_graph import GraphReplay
 from pcreg_ros.runtime.workers import Workers
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class _Embedding:
+    """One cloud, part of the way through the network."""
+
+    batch: Batch
+    features: Tensor
 
 
 class PRNet(Network, Model):
@@ -22,19 +36,24 @@ class PRNet(Network, Model):
 
     _replay: GraphReplay | None = None
 
-    def propose(self, surface: Surfaces, scale_m: float, workers: Workers) -> Proposal:
-        samples = workers.both(lambda side: Sample.of(surface(side), scale_m))
+    @property
+    def surface_voxel(self) -> float:
+        return self.architecture.surface_voxel * self.architecture.unit
 
-        def graph(side: int) -> Graph:
-            return Graph.of(samples[side], samples[1 - side], scale_m)
-
+    def propose(self, source: Surface, target: Surface, scale_m: float, workers: Workers) -> Proposal:
+        samples = workers.map(
+            lambda surface: Sample.of(surface, scale_m, self.architecture), (source, target)
+        )
         if self.like.is_cuda:
-            graphs = workers.both(graph)
+            graphs = workers.map(lambda pair: Graph.of(*pair), _each_with_the_other(samples))
             solution = workers.run(lambda: self._solve_on_gpu(Batch.of(graphs, self.like)))
         else:
-            solution = self._solve_side_by_side(lambda side: Batch.of([graph(side)], self.like), workers)
-        rotations, translations, source, target, weights = solution
-        return Proposal.of(rotations, translations, source[weights > 0], target[weights > 0], scale_m)
+            solution = self._solve_side_by_side(samples, workers)
+        rotations, translations, source_ends, target_ends, weights = solution
+        matched = weights > 0
+        return Proposal.of(
+            rotations, translations, source_ends[matched], target_ends[matched], samples[0].unit_m
+        )
 
     def solve(self, *inputs: Tensor) -> Sequence[Tensor]:
         """The network and all three passes, for the fields of one pair's `Batch`.
@@ -44,29 +63,51 @@ class PRNet(Network, Model):
         batch = Batch(*inputs)
         descriptors, logits = self(batch)
         source, target = (matching.rank_keypoints(batch, descriptors, logits, side) for side in range(2))
-        return matching.solve(source, target)
+        return matching.solve(source, target, self.architecture.keypoints)
 
     def _solve_on_gpu(self, batch: Batch) -> Sequence[Tensor]:
         inputs = list(vars(batch).values())
         self._replay = self._replay or GraphReplay(self.solve, inputs)
         return self._replay(*inputs)
 
-    def _solve_side_by_side(self, batch_of: Callable[[int], Batch], workers: Workers) -> Sequence[Tensor]:
+    def _solve_side_by_side(self, samples: list[Sample], workers: Workers) -> Sequence[Tensor]:
         """`solve`, with each cloud's share of the work on its own worker."""
 
-        def embed(side: int) -> tuple[Batch, Tensor]:
-            batch = batch_of(side)
-            return batch, self.embed(batch)
+        def embed(pair: tuple[Sample, Sample]) -> _Embedding:
+            batch = Batch.of([Graph.of(*pair)], self.like)
+            return _Embedding(batch, self.embed(batch))
 
-        def keypoints(side: int) -> matching.Keypoints:
-            (batch, features), (_, other_features) = embedded[side], embedded[1 - side]
-            return matching.rank_keypoints(batch, *self.describe(batch, features, other_features), 0)
+        def attend(stage: int, pair: tuple[_Embedding, _Embedding]) -> _Embedding:
+            own, other = pair
+            return _Embedding(own.batch, self.attend(own.batch, own.features, other.features, stage))
 
-        embedded = workers.both(embed)
-        source, target = workers.both(keypoints)
-        return workers.run(lambda: matching.solve(source, target))
+        def rank(own: _Embedding) -> matching.Keypoints:
+            return matching.rank_keypoints(own.batch, *self.describe(own.features), 0)
+
+        embeddings = workers.map(embed, _each_with_the_other(samples))
+        for stage in range(1, len(self.stages)):
+            embeddings = workers.map(partial(attend, stage), _each_with_the_other(embeddings))
+        source, target = workers.map(rank, embeddings)
+        return workers.run(lambda: matching.solve(source, target, self.architecture.keypoints))
 
     def shape_code(self, surface: Surface, scale_m: float) -> Tensor:
-        sample = Sample.of(surface, scale_m)
-        batch = Batch.of([Graph.of(sample, sample, scale_m)], self.like)
+        sample = Sample.of(surface, scale_m, self.architecture)
+        batch = Batch.of([Graph.of(sample, sample)], self.like)
         return self.embed(batch)[batch.real].float().mean(0)
+
+    def start_from(self, trained: Model) -> None:
+        """A deeper network may start from a shallower one: its further layers begin by changing nothing."""
+        if self.architecture.layers.startswith(trained.architecture.layers):
+            for name, parameter in self.named_parameters():
+                if name.startswith(("stages.", "attentions.")) and (
+                    ".pool.out." in name or ".merge.2." in name
+                ):
+                    parameter.data.zero_()
+            self.load_state_dict(self.state_dict() | trained.state_dict())
+        else:
+            super().start_from(trained)
+
+
+def _each_with_the_other(pair: list[Item]) -> list[tuple[Item, Item]]:
+    source, target = pair
+    return [(source, target), (target, source)]

@@ -13,7 +13,7 @@ INFLATION = 33.0
 FLOOR = 0.001  # in voxels, for a cloud against its own copy
 
 
-def covariance(fit: Fit, voxel_m: float) -> Floats:
+def sandwich_covariance(fit: Fit, voxel_m: float) -> Floats:
     """The sandwich estimate, about the source's centre.
 
     Neighbouring points share their errors, so gradients are also summed over patches.

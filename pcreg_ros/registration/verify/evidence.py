@@ -37,35 +37,37 @@ class Contact:
     detailed: Mask  # either neighbourhood is an edge, a corner or clutter
     alike: Mask
     within_noise: Mask
-    intruders: int
+    violations: int
 
     @classmethod
     def of(cls, own: Cloud, other: Cloud, T_other_own: Transform, scale_m: float) -> "Contact":
-        surface, other_surface = own.surfaces(scale_m)[1], other.surfaces(scale_m)[1]
+        surface, other_surface = own.surfaces(scale_m).support, other.surfaces(scale_m).support
         chosen = spread_indices(len(surface.points), SAMPLES)
         points = apply(T_other_own, surface.points.take(chosen, 0))
         partners = other_surface.tree.nearest(points, REACH * scale_m)
         planes, other_planes = surface.planes(chosen), other_surface.planes(partners)
-        normals = planes[:, :3] @ T_other_own[:3, :3].T.astype(np.float32)
-        cosines = np.einsum("ij,ij->i", normals, other_planes[:, :3])
+        normals = planes.normals @ T_other_own[:3, :3].T.astype(np.float32)
+        cosines = np.einsum("ij,ij->i", normals, other_planes.normals)
         offsets_m = points - other_surface.points.take(partners, 0)
-        gaps_m = np.abs(np.einsum("ij,ij->i", offsets_m, other_planes[:, :3]))
+        gaps_m = np.abs(np.einsum("ij,ij->i", offsets_m, other_planes.normals))
         facing = (partners >= 0) & (
-            np.einsum("ij,ij->i", offsets_m, offsets_m) - gaps_m**2 < other_planes[:, 5] ** 2
+            np.einsum("ij,ij->i", offsets_m, offsets_m) - gaps_m**2 < other_planes.length_m**2
         )
-        roughness = np.stack([p[:, 3] / (p[:, 4] + 1e-20) for p in (planes, other_planes)])
+        roughness = np.stack([p.thickness_m / (p.width_m + 1e-20) for p in (planes, other_planes)])
         spread = np.stack(
             [
-                (p[:, 4] > MIN_WIDTH * p[:, 5]) & (p[:, 5] < MAX_LENGTH * _median(p[:, 5]))
+                (p.width_m > MIN_WIDTH * p.length_m) & (p.length_m < MAX_LENGTH * _median(p.length_m))
                 for p in (planes, other_planes)
             ]
         ).all(0)
-        touching = facing & (gaps_m < ON_SURFACE * scale_m + other_planes[:, 3])
-        solid = (roughness[0] < 2 * ROUGH) & (planes[:, 5] < 2 * _median(planes[:, 5]))  # not dust or ghosts
+        touching = facing & (gaps_m < ON_SURFACE * scale_m + other_planes.thickness_m)
+        solid = (roughness[0] < 2 * ROUGH) & (
+            planes.length_m < 2 * _median(planes.length_m)
+        )  # not dust or ghosts
         return cls(
             points,
             normals,
-            other_planes[:, :3] * np.sign(cosines)[:, None],
+            other_planes.normals * np.sign(cosines)[:, None],
             gaps_m / scale_m,
             facing,
             touching,
@@ -73,9 +75,27 @@ class Contact:
             parallel=np.abs(cosines) > PARALLEL_COSINE,
             detailed=roughness.max(0) > ROUGH,
             alike=roughness.min(0) > 0.5 * roughness.max(0),
-            within_noise=gaps_m < planes[:, 3] + other_planes[:, 3] + 0.01 * scale_m,
-            intruders=other.free_space(scale_m).intruders(points[solid], FREE_SPACE_MARGIN * scale_m),
+            within_noise=gaps_m < planes.thickness_m + other_planes.thickness_m + 0.01 * scale_m,
+            violations=other.free_space(scale_m).violations(points[solid], FREE_SPACE_MARGIN * scale_m),
         )
+
+
+@dataclass(frozen=True)
+class Features:
+    """What the classifier weighs."""
+
+    most_overlap: float
+    least_overlap: float
+    contact: float
+    tightness: float
+    within_noise: float
+    free_space_both: float
+    upright_contact: float
+    detail: float
+    free_space: float
+    viewpoints: float
+    stiffness: float
+    smoothness: float
 
 
 @dataclass(frozen=True)
@@ -86,12 +106,12 @@ class Evidence:
     parallel_share: float  # of the touching points, those whose normals agree
     stiffness: Floats  # (6,) ascending: the share of each motion that the surfaces resist
     motions: Floats  # (6, 6) unit rows: the shift of the overlap's centre, and the turn about it
-    signs: dict[str, float]  # what the verdict weighs
+    features: Features
 
 
 def fit_samples(cloud: Cloud, scale_m: float) -> None:
     """Work out ahead what evidence needs of one cloud alone, so that two can be done side by side."""
-    support = cloud.surfaces(scale_m)[1]
+    support = cloud.surfaces(scale_m).support
     support.planes(spread_indices(len(support.points), SAMPLES))
     cloud.free_space(scale_m)
 
@@ -113,10 +133,13 @@ def gather(pair: Pair, T: Transform) -> Evidence:
     forward = Contact.of(pair.source, pair.target, T, pair.scale_m)
     backward = Contact.of(pair.target, pair.source, invert(T), pair.scale_m)
 
-    def both(name: str) -> Mask:
-        return np.concatenate([getattr(forward, name), getattr(backward, name)])
-
-    touching, facing, parallel, detailed = map(both, ("touching", "facing", "parallel", "detailed"))
+    touching = np.concatenate([forward.touching, backward.touching])
+    facing = np.concatenate([forward.facing, backward.facing])
+    parallel = np.concatenate([forward.parallel, backward.parallel])
+    detailed = np.concatenate([forward.detailed, backward.detailed])
+    well_sampled = np.concatenate([forward.well_sampled, backward.well_sampled])
+    alike = np.concatenate([forward.alike, backward.alike])
+    within_noise = np.concatenate([forward.within_noise, backward.within_noise])
     gaps = np.concatenate([forward.gaps, backward.gaps])
     shares = float(forward.touching.mean()), float(backward.touching.mean())
     rotation = T[:3, :3]
@@ -124,33 +147,39 @@ def gather(pair: Pair, T: Transform) -> Evidence:
     normals = np.concatenate([forward.normals, backward.normals @ rotation.T])
     other_normals = np.concatenate([forward.other_normals, backward.other_normals @ rotation.T])
     agreeing = touching & parallel
-    holding = agreeing & both("well_sampled")
+    holding = agreeing & well_sampled
     stiffness, motions = _stiffness(points[holding], normals[holding], other_normals[holding], pair.scale_m)
     # Floors and roads fit each other at many wrong poses, so the rest is counted by itself too.
     main_normal = np.linalg.eigh(normals[agreeing].T @ normals[agreeing])[1][:, -1]
     upright = facing & (np.abs(normals @ main_normal) < 0.7)
-    fine_detail = agreeing & detailed & both("alike")
-    intruders = forward.intruders + backward.intruders
+    fine_detail = agreeing & detailed & alike
+    violations = forward.violations + backward.violations
     viewpoints = sum(cloud.free_space(pair.scale_m).has_viewpoint for cloud in (pair.source, pair.target))
-    signs = {
-        "most_overlap": float(np.log(max(shares) + 0.01)),
-        "least_overlap": float(np.log(min(shares) + 0.01)),
-        "contact": _odds(count(touching), count(facing & ~touching)),
-        "tightness": _odds(count(facing & (gaps < TIGHT)), count(facing & (gaps >= TIGHT))),
-        "within_noise": _odds(count(facing & both("within_noise")), count(facing & ~both("within_noise"))),
-        "free_space_both": float(
-            -np.log1p(60 * min(forward.intruders, backward.intruders) / (count(touching) + 10))
+    features = Features(
+        most_overlap=float(np.log(max(shares) + 0.01)),
+        least_overlap=float(np.log(min(shares) + 0.01)),
+        contact=_odds(count(touching), count(facing & ~touching)),
+        tightness=_odds(count(facing & (gaps < TIGHT)), count(facing & (gaps >= TIGHT))),
+        within_noise=_odds(count(facing & within_noise), count(facing & ~within_noise)),
+        free_space_both=float(
+            -np.log1p(60 * min(forward.violations, backward.violations) / (count(touching) + 10))
         ),
-        "upright_contact": _odds(count(upright & agreeing), count(upright & ~agreeing)),
-        "detail": _odds(count(fine_detail), 0),
-        "free_space": float(-np.log1p(30 * intruders / (count(touching) + 10))),
-        "viewpoints": float(viewpoints),
-        "stiffness": _odds(max(stiffness[0], 0) * count(holding) * 4, 0),
-        "smoothness": _odds(count(~detailed), count(detailed)),
-    }
+        upright_contact=_odds(count(upright & agreeing), count(upright & ~agreeing)),
+        detail=_odds(count(fine_detail), 0),
+        free_space=float(-np.log1p(30 * violations / (count(touching) + 10))),
+        viewpoints=float(viewpoints),
+        stiffness=_odds(max(stiffness[0], 0) * count(holding) * 4, 0),
+        smoothness=_odds(count(~detailed), count(detailed)),
+    )
     rmse_m = pair.scale_m * float(np.sqrt(np.square(gaps[touching]).sum() / max(count(touching), 1)))
     return Evidence(
-        shares[0], max(shares), rmse_m, count(agreeing) / max(count(touching), 1), stiffness, motions, signs
+        shares[0],
+        max(shares),
+        rmse_m,
+        count(agreeing) / max(count(touching), 1),
+        stiffness,
+        motions,
+        features,
     )
 
 

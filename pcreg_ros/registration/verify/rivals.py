@@ -7,6 +7,8 @@ from pcreg_ros.geometry.arrays import Floats, Mask, Points, Transform
 from pcreg_ros.geometry.surface import Surface
 from pcreg_ros.geometry.transforms import apply, rigid
 from pcreg_ros.geometry.voxels import spread_indices, thin
+from pcreg_ros.registration.hypotheses import Hypothesis, Seed
+from pcreg_ros.registration.pair import Pair
 
 SAMPLES = 300
 PARALLEL_COSINE = 0.97
@@ -21,10 +23,16 @@ HALF_TURNS = Rotation.from_rotvec(np.pi * np.eye(3)).as_matrix()
 THIRD_TURNS = np.stack([np.roll(np.eye(3), shift, 0) for shift in (1, 2)])
 
 
+def rivals(pair: Pair, leader: Hypothesis) -> list[Seed]:
+    """The leader's images under the target's symmetries."""
+    _, target = pair.support
+    return [Seed(T @ leader.T_settled, leader.method) for T in self_maps(target)]
+
+
 def self_maps(surface: Surface) -> list[Transform]:
     """The turns and shifts under which much of a surface lands on itself."""
     chosen = spread_indices(len(surface.points), SAMPLES)
-    points, normals = surface.points.take(chosen, 0), surface.planes(chosen)[:, :3]
+    points, normals = surface.points.take(chosen, 0), surface.planes(chosen).normals
     first = _commonest(normals)
     across = normals[np.abs(normals @ first) < 0.2]
     if len(across) < 3:

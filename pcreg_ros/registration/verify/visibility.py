@@ -27,7 +27,7 @@ class FreeSpace:
             np.minimum(image[:, :-1], image[:, 1:], out=image[:, :-1])
         self._empty_to_m = np.where(seen & self.has_viewpoint, nearest_m * (1 - RANGE_MARGIN), 0)
 
-    def intruders(self, points: Points, margin_m: float) -> int:
+    def violations(self, points: Points, margin_m: float) -> int:
         """How many points lie where the sensor saw straight through."""
         bins, range_m = _bins(points, self._origin_m)
         return int(np.count_nonzero(range_m + margin_m < self._empty_to_m[bins]))

@@ -1,0 +1,59 @@
+"""The parts of a pair that the network looks at. It matches best where both clouds cover the same ground."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pcreg_ros.geometry.arrays import Transform
+from pcreg_ros.geometry.transforms import apply, invert
+from pcreg_ros.registration.cloud import Cloud
+from pcreg_ros.registration.pair import Pair
+
+UNEQUAL_SCALES = 1.5  # beyond this ratio, the larger cloud has too few samples in the shared part
+SHARED_VIEW_MARGIN = 4.0  # in scales, for the prior's error
+WHOLE_RANGE = 0.95  # the quantile of a cloud's ranges that leaves out only strays
+NEARER_RANGES = (0.75, 0.5, 0.9)
+OTHER_SCALES = (1.5, 0.7, 2.0)
+MAX_SENSOR_DISTANCE = 4  # in radii from the cloud's centre; an origin further off is no sensor
+
+
+def network_crops(pair: Pair, T_prior: Transform | None) -> Iterator[Pair]:
+    """The most promising first. Each is prepared only if it is reached."""
+    small_m, large_m = sorted(cloud.scale_m for cloud in pair.clouds)
+    if large_m > UNEQUAL_SCALES * small_m:
+        if T_prior is not None and (shared := _shared_view(pair, pair.centred(T_prior))):
+            yield shared
+        if common := _common_range(pair, WHOLE_RANGE):
+            yield common
+    yield Pair.of(pair.source, pair.target)
+    for quantile in NEARER_RANGES:
+        if near := _common_range(pair, quantile):
+            yield near
+    for stretch in OTHER_SCALES:
+        yield Pair.of(pair.source, pair.target, stretch * pair.scale_m)
+
+
+def _common_range(pair: Pair, quantile: float) -> Pair | None:
+    """Sensors that are near each other share most of what is near them both."""
+    if any(np.linalg.norm(cloud.centre_m) > MAX_SENSOR_DISTANCE * cloud.radius_m for cloud in pair.clouds):
+        return None
+    radius_m = min(cloud.range_m(quantile) for cloud in pair.clouds)
+    source, target = (cloud.within(np.zeros(3), radius_m) for cloud in pair.clouds)
+    return Pair.of(source, target) if source.usable and target.usable else None
+
+
+def _shared_view(pair: Pair, T: Transform) -> Pair | None:
+    """The smaller cloud, and the part of the larger that the prior puts near it."""
+    source, target = pair.clouds
+    if source.scale_m < target.scale_m:
+        target = _part_near(target, source, invert(T), pair.scale_m)
+    else:
+        source = _part_near(source, target, T, pair.scale_m)
+    return Pair.of(source, target) if source.usable and target.usable else None
+
+
+def _part_near(large: Cloud, small: Cloud, T_small_large: Transform, scale_m: float) -> Cloud:
+    points = large.surfaces(scale_m).fine.points
+    tree = small.surfaces(scale_m).support.tree
+    partners = tree.nearest(apply(T_small_large, points), SHARED_VIEW_MARGIN * scale_m)
+    return Cloud(points[partners >= 0], large.centre_m)

@@ -1,0 +1,45 @@
+"""What the caller already believes about the pose."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pcreg_ros.geometry.arrays import Transform
+from pcreg_ros.geometry.transforms import rigid
+
+MAX_STRETCH = 0.02  # a rotation printed to two decimals is still a rotation
+
+
+@dataclass(frozen=True)
+class Priors:
+    """Values of T_target_source, in the clouds' own frames."""
+
+    guess: Transform | None = None
+    candidates: tuple[Transform, ...] = ()
+
+    @classmethod
+    def checked(cls, guess: ArrayLike | None, candidates: Iterable[ArrayLike]) -> "Priors":
+        return cls(
+            None if guess is None else check_pose(guess, "guess"),
+            tuple(check_pose(T, "each candidate") for T in candidates),
+        )
+
+    @property
+    def most_trusted(self) -> Transform | None:
+        if self.guess is None and self.candidates:
+            return self.candidates[0]
+        return self.guess
+
+
+def check_pose(pose: ArrayLike, name: str) -> Transform:
+    """A rigid transform, with the rounding of printed or float32 values taken out."""
+    T = np.asarray(pose)
+    if T.shape != (4, 4) or T.dtype.kind not in "fiu" or not np.isfinite(T).all():
+        raise ValueError(f"{name} must be a 4 x 4 matrix of finite numbers")
+    u, stretch, vh = np.linalg.svd(T[:3, :3].astype(float))
+    is_rotation = np.abs(stretch - 1).max() <= MAX_STRETCH and np.linalg.det(u @ vh) > 0
+    if not is_rotation or not np.allclose(T[3], (0, 0, 0, 1)):
+        raise ValueError(f"{name} must be rigid: a rotation, a translation and a last row of 0 0 0 1")
+    return rigid(u @ vh, T[:3, 3])

@@ -1,0 +1,57 @@
+"""Where poses come from, the cheapest first: the guess, then the network on one crop after another."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from pcreg_ros.models.base import Model
+from pcreg_ros.models.proposal import Proposal
+from pcreg_ros.registration.crops import network_crops
+from pcreg_ros.registration.hypotheses import Seed
+from pcreg_ros.registration.icp import FROM_PRIOR
+from pcreg_ros.registration.pair import Pair
+from pcreg_ros.registration.priors import Priors
+from pcreg_ros.runtime.stopwatch import Stopwatch
+from pcreg_ros.runtime.workers import Workers
+
+MIN_SUPPORT = 0.25  # of the best pose's matches; a pose with fewer is not worth its ICP
+
+
+@dataclass(frozen=True)
+class Round:
+    """The poses of one proposer, and the matches behind them if it has any."""
+
+    seeds: list[Seed]
+    proposal: Proposal | None = None
+
+
+@dataclass(frozen=True)
+class Proposers:
+    model: Model
+    attempts: int
+    workers: Workers
+
+    def __call__(self, pair: Pair, priors: Priors, watch: Stopwatch) -> Iterator[Round]:
+        """Each round is worked out only if it is reached."""
+        if priors.guess is not None:
+            yield Round([Seed(pair.centred(priors.guess), "guess", FROM_PRIOR)])
+        candidates = [Seed(pair.centred(T), "candidate", FROM_PRIOR) for T in priors.candidates]
+        for crop in islice(network_crops(pair, priors.most_trusted), self.attempts):
+            with watch.stage("network"):
+                proposal = self._run_network(crop)
+            yield Round(_supported_poses(proposal) + candidates, proposal)
+            candidates = []
+
+    def _run_network(self, crop: Pair) -> Proposal:
+        voxel = self.model.surface_voxel
+        source, target = self.workers.map(lambda cloud: cloud.voxelised(crop.scale_m, voxel), crop.clouds)
+        return self.model.propose(source, target, crop.scale_m, self.workers)
+
+
+def _supported_poses(proposal: Proposal) -> list[Seed]:
+    support = [proposal.inliers(T) for T in proposal.poses]
+    return [
+        Seed(T, "network")
+        for T, inliers in zip(proposal.poses, support, strict=True)
+        if inliers >= MIN_SUPPORT * max(support)
+    ]
