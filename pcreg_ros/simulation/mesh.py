@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from pcreg_ros.geometry.arrays import Floats, Indices, Points, Transform
 from pcreg_ros.geometry.triangles import sample_triangles
+from pcreg_ros.simulation.weather import ripples
 
 Rng = np.random.Generator
 
@@ -48,14 +49,6 @@ PYRAMID = lathe([0, 0.5**0.5, 0], [-0.5, -0.5, 0.5], 4)
 CYLINDER = lathe([0, 0.5, 0.5, 0], [-0.5, -0.5, 0.5, 0.5], 12)
 CONE = lathe([0, 0.5, 0.2, 0], [-0.5, -0.5, 0.5, 0.5], 10)
 CUSHION = ball(7, 3.0)
-
-
-def ripples(rng: Rng, points: Floats, wavelength: float) -> Floats:
-    """A smooth random field of about unit variance, at each point."""
-    waves = rng.normal(size=(points.shape[-1], 6)) * np.pi / wavelength
-    phases = (points @ waves + rng.uniform(0, 2 * np.pi, 6)).astype(np.float32)
-    heights: Floats = np.sin(phases) @ np.full(6, 3**-0.5, np.float32)
-    return heights
 
 
 def lump(rng: Rng, roughness: float, rings: int = 9) -> Solid:

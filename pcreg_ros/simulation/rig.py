@@ -13,9 +13,9 @@ from pcreg_ros.io.bags.writer import build, new_bag
 from pcreg_ros.io.messages import NS, Edge
 from pcreg_ros.io.point_cloud import PointCloud
 from pcreg_ros.simulation import scenes
+from pcreg_ros.simulation.close_views import camera_poses
 from pcreg_ros.simulation.known_pairs import scene_rng
 from pcreg_ros.simulation.mesh import Mesh, Rng
-from pcreg_ros.simulation.pairs import camera_poses
 from pcreg_ros.simulation.sensors import Sensor, camera_rays, spinning_rays
 
 SOURCE_FRAME, TARGET_FRAME = "source_sensor", "target_sensor"

@@ -6,8 +6,9 @@ import numpy as np
 
 from pcreg_ros.geometry.arrays import Transform
 from pcreg_ros.simulation import things
-from pcreg_ros.simulation.mesh import BOX, CYLINDER, Mesh, Rng, Solid, lump, ripples, sheet, stand
+from pcreg_ros.simulation.mesh import BOX, CYLINDER, Mesh, Rng, Solid, lump, sheet, stand
 from pcreg_ros.simulation.things import log_uniform, pick
+from pcreg_ros.simulation.weather import ripples
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pcreg_ros.geometry.arrays import Floats, Points, Transform
-from pcreg_ros.simulation.mesh import Mesh, Rng, ripples
+from pcreg_ros.simulation.mesh import Mesh, Rng
 from pcreg_ros.simulation.things import log_uniform, pick
+from pcreg_ros.simulation.weather import ripples
 
 
 @dataclass(frozen=True)
@@ -131,3 +132,14 @@ def range_scanner(rng: Rng) -> Sensor:
     return Sensor(
         camera_rays(150, 150, 29), 20, log_uniform(rng, 5e-4, 8e-3), min_cosine=rng.uniform(0.05, 0.35)
     )
+
+
+def survey_scanner(rng: Rng) -> Sensor:
+    """On a tripod, or a line scanner that tilts."""
+    return Sensor(spinning_rays(90, 300, -50, 70), rng.uniform(25, 90), 0.01, 0.5)
+
+
+def any_lidar(rng: Rng) -> Sensor:
+    if rng.random() < 0.12:
+        return survey_scanner(rng)
+    return pick(rng, spinning_lidar, spinning_lidar, spinning_lidar, wide_lidar, solid_state_lidar)(rng)

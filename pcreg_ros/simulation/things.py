@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from pcreg_ros.geometry.arrays import Transform
-from pcreg_ros.geometry.transforms import rigid
+from pcreg_ros.geometry.transforms import from_rpy, rigid
 from pcreg_ros.simulation.mesh import (
     BOX,
     CONE,
@@ -24,6 +24,7 @@ from pcreg_ros.simulation.mesh import (
     sheet,
     stand,
 )
+from pcreg_ros.simulation.weather import ripples
 
 Option = TypeVar("Option")
 
@@ -185,3 +186,39 @@ def machine_part(mesh: Mesh, rng: Rng, T: Transform) -> None:
         size = rng.uniform(0.2, 1, 3) ** 2
         base = rng.uniform(-0.25, 0.25, 3) - (0, 0, size[2] / 2)
         mesh.add(pick(rng, BOX, BOX, CYLINDER, CUSHION, turned), T @ axes, size, base)
+
+
+def contraption(mesh: Mesh, rng: Rng, T: Transform, size: float) -> None:
+    """A few solids at any angle. It stands for all the things that nobody modelled."""
+    for _ in range(rng.integers(2, 7)):
+        turned = lathe(rng.uniform(0.05, 0.5, 5), np.linspace(-0.5, 0.5, 5), 10)
+        solid = pick(rng, BOX, BOX, CYLINDER, CUSHION, CONE, PYRAMID, turned, lump(rng, 0.2, 7))
+        tilt = pick(rng, rigid(), rigid(), from_rpy((rng.normal(0, 0.4), 0, 0)), random_rotation(rng))
+        x, y, z = size * rng.uniform((-0.3, -0.3, 0), (0.3, 0.3, 0.6))
+        place = stand(x, y, z, pick(rng, 0, rng.uniform(0, 6.3)))
+        mesh.add(solid, T @ place @ tilt, size * rng.uniform(0.2, 0.95, 3) ** 2)
+
+
+def cloth(mesh: Mesh, rng: Rng, T: Transform, size: float) -> None:
+    side = np.linspace(-0.5, 0.5, 14)
+    xy = np.stack(np.meshgrid(side, side), -1)
+    folds = 1 + 0.4 * ripples(rng, xy, rng.uniform(0.15, 0.6))
+    drape = 1 - (2 * np.abs(xy).max(-1)) ** 6
+    mesh.add(
+        sheet(np.dstack([xy, folds * drape - 0.5])), T, size * rng.uniform((0.5, 0.5, 0.08), (1.3, 1.3, 0.45))
+    )
+
+
+def desk(mesh: Mesh, rng: Rng, T: Transform) -> None:
+    width, depth = rng.uniform((1, 0.55), (3, 0.9))
+    mesh.add(BOX, T, (width, depth, 0.04), (0, 0, 0.73))
+    for side in (-0.45, 0.45):
+        mesh.add(BOX, T, (pick(rng, 0.04, 0.4), depth, 0.73), (side * width, 0, 0))
+    for _ in range(rng.integers(3)):  # screens
+        at = T @ stand(rng.uniform(-0.4, 0.4) * width, -0.1, 0.77, rng.normal(0, 0.35))
+        mesh.add(BOX, at, rng.uniform((0.3, 0.03, 0.22), (0.7, 0.1, 0.45)), (0, 0, 0.12))
+        mesh.add(CYLINDER, at, (0.06, 0.06, 0.2))
+    for _ in range(rng.integers(5)):
+        contraption(mesh, rng, T @ stand(rng.uniform(-0.5, 0.5) * width, 0, 0.77), rng.uniform(0.2, 0.6))
+    if rng.random() < 0.7:
+        chair(mesh, rng, T @ stand(rng.uniform(-0.4, 0.4) * width, 0.7, 0, rng.normal(3.1, 0.7)))

@@ -21,12 +21,14 @@ from pcreg_ros.options import option
 from pcreg_ros.registration.cloud import Cloud
 from pcreg_ros.registration.pair import Pair
 from pcreg_ros.simulation.known_pairs import KnownPair, Rng
+from pcreg_ros.simulation.weather import weathered
 
 MATCH_DISTANCE = 1.0  # in the network's units
 NEARNESS_SIGMA = 0.5  # of two true partners, the nearer is worth more
 PARTNERS = 4
-MIN_MATCHED = 40
+MIN_MATCHED = 25
 MIN_POINTS = 200
+MAX_SCALE_RATIO = 5  # the engine crops a pair that is more unequal
 USUAL_RADIUS = 15.0  # of a cloud, in the network's units
 # How often a family is cut to a common range. Objects have no sensor at their origin.
 RANGE_CROP_SHARE = {
@@ -37,6 +39,9 @@ RANGE_CROP_SHARE = {
     "depth": 0.2,
     "fragment": 0.2,
     "table": 0.2,
+    "wide_rig": 0.55,
+    "roam": 0.2,
+    "walkabout": 0.2,
 }
 
 
@@ -99,7 +104,7 @@ class PRNetObjective(Objective):
 
 def _augment(rng: Rng, known: KnownPair) -> Pair | None:
     """Vary the crop and the scale, as the engine's later attempts and its users do."""
-    clouds = [Cloud.clean(known.source), Cloud.clean(known.target)]
+    clouds = [Cloud.clean(weathered(rng, points)) for points in (known.source, known.target)]
     choice = rng.random()
     if choice < RANGE_CROP_SHARE.get(known.family, 0):
         radius_m = min(cloud.range_m(rng.uniform(0.7, 1)) for cloud in clouds)
@@ -111,6 +116,8 @@ def _augment(rng: Rng, known: KnownPair) -> Pair | None:
         clouds[side] = Cloud(clouds[side].points[kept], clouds[side].centre_m)
     source, target = clouds
     if min(len(source.points), len(target.points)) < MIN_POINTS:
+        return None
+    if not 1 / MAX_SCALE_RATIO < source.scale_m / target.scale_m < MAX_SCALE_RATIO:
         return None
     return Pair.of(source, target, (source.scale_m * target.scale_m) ** 0.5 * rng.uniform(0.9, 1.12))
 
