@@ -7,7 +7,7 @@ from scipy.spatial.distance import pdist
 
 from pcreg_ros.geometry.neighbours import KdTree, farthest_points
 from pcreg_ros.geometry.surface import Surface
-from pcreg_ros.geometry.voxels import natural_scale, thin, voxelise
+from pcreg_ros.geometry.voxels import SCALE_CELLS, natural_scale, thin, voxelise
 
 
 @st.composite
@@ -43,7 +43,7 @@ def test_voxels_are_the_means_of_their_cells(points):
 @pytest.mark.parametrize("size", [1e-3, 1, 1e4])
 def test_the_natural_scale_fills_the_wanted_cells_at_any_size(size):
     points = (np.random.default_rng(0).uniform(-1, 1, (30_000, 3)) * (size, size, 0)).astype(np.float32)
-    assert len(voxelise(points, natural_scale(points, 768))) == pytest.approx(768, rel=0.15)
+    assert len(voxelise(points, natural_scale(points))) == pytest.approx(SCALE_CELLS, rel=0.15)
 
 
 def test_thinning_does_not_lock_onto_a_scan_pattern():
@@ -61,4 +61,4 @@ def test_farthest_points_keep_their_gap_and_skip_the_ineligible():
 def test_normals_of_a_sphere_are_radial():
     points = np.random.default_rng(0).normal(size=(20_000, 3)).astype(np.float32)
     surface = Surface(points / np.linalg.norm(points, axis=1, keepdims=True), 0.06)
-    assert np.abs((surface.all_planes[:, :3] * surface.points).sum(1)).min() > 0.98
+    assert np.abs((surface.all_planes.normals * surface.points).sum(1)).min() > 0.98

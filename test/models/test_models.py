@@ -1,12 +1,14 @@
 import pickle
 import re
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
-from support import POSE_A
+from support import POSE_A, assert_pose
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
@@ -89,6 +91,55 @@ def test_shipped_weights_are_small_and_have_cards():
 def test_a_weights_file_gives_the_same_pose_as_its_name(street):
     by_path = register(street.source, street.target, model=weights.locate("prnet"))
     assert np.array_equal(by_path.T_target_source, register(street.source, street.target).T_target_source)
+
+
+def test_an_overwritten_weights_file_is_read_again(street, tmp_path):
+    path = tmp_path / "model.safetensors"
+    path.write_bytes(weights.locate("prnet").read_bytes())
+    assert len(register(street.source, street.target, model=path).matches)
+    path.write_bytes(weights.locate("pcrnet").read_bytes())
+    assert not len(register(street.source, street.target, model=path).matches)
+
+
+def test_each_file_is_judged_by_its_own_verdict(street, tmp_path):
+    shipped = weights.load("prnet")
+    doubting = {
+        name: replace(p, layers=(*p.layers[:-1], replace(p.layers[-1], bias=p.layers[-1].bias - 100)))
+        for name, p in shipped.verdict.items()
+    }
+    (tmp_path / "w").write_bytes(weights.to_bytes(replace(shipped, verdict=doubting)))
+    assert not register(street.source, street.target, model=tmp_path / "w").accepted
+    assert register(street.source, street.target).accepted
+
+
+def test_a_file_says_how_many_points_its_network_takes(street, tmp_path):
+    shipped = weights.load("prnet")
+    model = weights.build("prnet", {"points": 1536, "keypoints": 1024})
+    model.start_from(shipped.model)
+    (tmp_path / "w").write_bytes(weights.to_bytes(replace(shipped, model=model)))
+    result, usual = (register(street.source, street.target, model=name) for name in (tmp_path / "w", "prnet"))
+    assert len(result.matches) > 512 >= len(usual.matches)
+    assert_pose(result.T_target_source, street.T_target_source)
+    assert result.fitness == pytest.approx(usual.fitness, abs=0.02), "the engine's own scale has not changed"
+
+
+def test_a_deeper_network_starts_out_as_the_one_that_it_grew_from():
+    small, deep = weights.load("prnet").model, weights.build("prnet", {"layers": "0120x10x2"})
+    deep.start_from(small)
+    _, batch = example_batch(small)
+    assert torch.equal(deep(batch)[0], small(batch)[0])
+
+
+@pytest.mark.parametrize("name", list(weights.KINDS))
+def test_weights_of_format_1_open_whole(name):
+    """Release 0.1.0 wrote these tiny models, and the poses that they proposed."""
+    path = Path(__file__).with_name("format_1") / f"{name}.safetensors"
+    file = weights.load(str(path))
+    surfaces = [Surface(example_cloud(seed).astype(np.float32), 0.1) for seed in (0, 1)]
+    pose = file.model.propose(*surfaces, 0.25, Workers()).poses[0]
+    assert np.allclose(pose, np.loadtxt(path.with_suffix(".txt")), atol=1e-3)
+    assert [run.steps for run in file.runs] == [7]
+    assert register(example_cloud(0), example_cloud(1), model=path, guess=np.eye(4)).accepted
 
 
 def test_a_pickle_is_refused_without_being_run(tmp_path):
