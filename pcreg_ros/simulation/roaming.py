@@ -120,3 +120,12 @@ def in_clutter(rng: Rng) -> Iterator[tuple[View, View]]:
         near = np.linalg.norm(offsets, axis=1) < rng.uniform(1.0, 1.9)
         model = View(part.sample(rng, 10_000).astype(np.float32), T_world_part)
         yield View(view.points[near], view.T_world_sensor), model
+
+
+def planar(rng: Rng) -> list[View]:
+    """A planar laser scanner at several places on a level floor."""
+    world = pick(rng, worlds.hall, worlds.hall, worlds.office_floor, worlds.depot, worlds.mine)(rng)
+    scanner, height_m = sensors.laser_scanner(rng), rng.uniform(0.15, 1)
+    span_m = min(world.half_length_m, log_uniform(rng, 0.3, 4))
+    poses = [world.pose(rng, rng.uniform(-span_m, span_m), height_m, tilt_rad=0) for _ in range(3)]
+    return [scan(rng, scanner, world.mesh, T) for T in poses]

@@ -23,6 +23,7 @@ class Sensor:
     min_cosine: float = 0.0  # surfaces seen at a flatter angle give no return
     holes: float = 0.0  # how much is dark or shiny, from 0 to 1
     ghosts: float = 0.0  # the chance that a ray at a depth edge returns a point between the surfaces
+    reports_misses: bool = False  # as points at the maximum range
 
     def scan(
         self, rng: Rng, meshes: Sequence[Mesh], T_world_sensor: Transform, travel_m: ArrayLike = (0, 0, 0)
@@ -36,6 +37,7 @@ class Sensor:
             range_m, cosine = np.minimum(range_m, other_m), np.where(other_m < range_m, other_cosine, cosine)
         reach_m = self.max_range_m * (0.45 + 0.55 * np.sqrt(cosine))
         seen = (range_m > self.min_range_m) & (range_m < reach_m) & (cosine >= self.min_cosine)
+        missed = range_m >= reach_m
         if self.holes:
             seen &= ripples(rng, self.rays, 0.3) < 2.5 - 2 * self.holes
         rays, range_m = self.rays.compress(seen, 0), range_m[seen]
@@ -50,6 +52,8 @@ class Sensor:
             error_m += self.warp * range_m * ripples(rng, rays, 0.6)
             error_m += 0.7 * self.noise_per_m2 * range_m**2 * ripples(rng, rays, 0.06)
         points: Points = rays * (range_m + error_m).astype(np.float32)[:, None]
+        if self.reports_misses:
+            points = np.concatenate([points, self.rays[missed] * np.float32(self.max_range_m)])
         return points
 
 
@@ -143,3 +147,11 @@ def any_lidar(rng: Rng) -> Sensor:
     if rng.random() < 0.12:
         return survey_scanner(rng)
     return pick(rng, spinning_lidar, spinning_lidar, spinning_lidar, wide_lidar, solid_state_lidar)(rng)
+
+
+def laser_scanner(rng: Rng) -> Sensor:
+    """A planar one, with all its points at z = 0."""
+    rays = spinning_rays(1, pick(rng, 360, 720, 1440), 0, 0)
+    return Sensor(
+        rays[rays[:, 0] >= pick(rng, -1, -0.7, 0)], rng.uniform(12, 40), rng.uniform(0.005, 0.02), 0.1
+    )

@@ -27,3 +27,12 @@ def weathered(rng: Rng, points: Points) -> Points:
     if rng.random() < 0.15:
         points = points[rng.random(len(points)) < rng.uniform(1500, 8000) / len(points)]
     return bent(rng, points, 0.01) if rng.random() < 0.25 else points
+
+
+def rearranged(rng: Rng, points: Points, scale_m: float) -> Points:
+    """With a few things moved."""
+    points = points.copy()
+    for place in rng.choice(points, rng.integers(4)):
+        near = np.linalg.norm(points - place, axis=1) < rng.uniform(1, 2.5) * scale_m
+        points[near] += rng.normal(0, scale_m, 3)
+    return points
