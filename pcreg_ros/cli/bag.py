@@ -11,6 +11,8 @@ from typer import Argument, Exit, Option
 
 from pcreg_ros.cli.common import REJECTED, check_outputs, pose_text
 from pcreg_ros.cli.setting_options import with_settings
+from pcreg_ros.registration.codes import Code
+from pcreg_ros.stream.notices import Notice, Throttle, log
 from pcreg_ros.stream.settings import ALL_OPTIONS, StreamSettings
 
 if TYPE_CHECKING:
@@ -67,6 +69,19 @@ def _list_topics(opened: "Bag", as_json: bool) -> None:
     opened.check_whole()
 
 
+def _log_to_stderr() -> None:
+    """Warnings only, and no rejections, since each pair has its line on stdout."""
+
+    def is_rejection(record: logging.LogRecord) -> bool:
+        return isinstance(record.msg, Notice) and isinstance(record.msg.code, Code)
+
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setLevel(logging.WARNING)
+    handler.addFilter(Throttle())
+    handler.addFilter(lambda record: not is_rejection(record))
+    log.addHandler(handler)
+
+
 def _run(
     opened: "Bag",
     topics: list[str],
@@ -80,17 +95,11 @@ def _run(
 
     from pcreg_ros.io.bags.writer import new_bag
     from pcreg_ros.io.messages import NS
-    from pcreg_ros.stream.notices import Throttle, log
     from pcreg_ros.stream.replay import Replay
     from pcreg_ros.stream.session import Session
     from pcreg_ros.stream.trajectory import Trajectory
 
-    handler = logging.StreamHandler(sys.stderr)
-    handler.addFilter(Throttle())
-    handler.addFilter(
-        lambda record: record.levelno >= logging.WARNING and not record.msg.startswith("rejected")
-    )
-    log.addHandler(handler)
+    _log_to_stderr()
     session = Session(settings)
     session.registrar.warm_up()
     with ExitStack() as stack:
@@ -135,4 +144,4 @@ def _finish_calibration(session: "Session", as_json: bool) -> None:
     if settings.mode == "calibrate" and report:
         print(f"calibration: {calibration_file.summary(report)}", file=sys.stderr if as_json else sys.stdout)
     elif settings.mode == "calibrate":
-        print(f"no calibration: it was still {session.calibrator.status}", file=sys.stderr)
+        print(f"no calibration: it was still {session.calibrator.state}", file=sys.stderr)

@@ -10,7 +10,7 @@ from sensor_msgs.msg import PointCloud2
 from pcreg_ros.io.messages import CLOUD_TYPE, wrong_type_advice
 from pcreg_ros.ros.qos import profile
 from pcreg_ros.stream.health import Publishers
-from pcreg_ros.stream.notices import log
+from pcreg_ros.stream.notices import Notice, StreamCode, log
 
 try:
     from rclpy.event_handler import SubscriptionEventCallbacks
@@ -40,12 +40,10 @@ class CloudInput:
             return
         if self._subscription:
             self._node.destroy_subscription(self._subscription)
-            log.info(
-                "%s is now read as %s%s",
-                self._topic,
-                "reliable" if reliable else "best effort",
-                ", latched" * latched,
-            )
+            policy = "reliable" if reliable else "best effort"
+            if latched:
+                policy += ", latched"
+            log.info(Notice(StreamCode.QOS_CHANGED, f"{self._topic} is now read as {policy}", self._topic))
         self._reliable, self._latched = reliable, latched
         self._subscription = self._node.create_subscription(
             PointCloud2,

@@ -22,7 +22,7 @@ from pcreg_ros.ros.qos import profile
 from pcreg_ros.ros.worker import Worker
 from pcreg_ros.stream.calibration import report as calibration_file
 from pcreg_ros.stream.health import Health, Publishers
-from pcreg_ros.stream.notices import Throttle, log
+from pcreg_ros.stream.notices import Notice, StreamCode, Throttle, log
 from pcreg_ros.stream.session import Session
 from pcreg_ros.stream.settings import StreamSettings
 
@@ -84,7 +84,8 @@ class RegistrationNode(Node):
         self.create_timer(REPORT_PERIOD_S, self._on_report_timer, clock=steady)
         self._match_publishers()
         # The launch files start a bag on this line.
-        log.info("ready: %s mode, network on %s", session.settings.mode, session.registrar.device)
+        text = f"ready: {session.settings.mode} mode, network on {session.registrar.device}"
+        log.info(Notice(StreamCode.READY, text))
 
     def stop(self) -> None:
         self._worker.stop()
@@ -147,7 +148,7 @@ class RegistrationNode(Node):
         report = self._session.report()
         if report is None:
             waiting = (
-                self._session.calibrator.status
+                self._session.calibrator.state.text
                 if self._session.settings.mode == "calibrate"
                 else "no pose is accepted yet"
             )
@@ -161,7 +162,7 @@ class RegistrationNode(Node):
     def _report(self, publishers: dict[str, Publishers]) -> None:
         problems = self._health.problems(time.monotonic_ns(), publishers)
         for problem in problems:
-            log.warning("%s", problem)
+            log.warning(problem)
         self._outputs.diagnostics(self._health.status(time.monotonic_ns(), problems))
         if self._backlog > USUAL_BACKLOG:
             memory.return_freed()
@@ -169,4 +170,5 @@ class RegistrationNode(Node):
 
     def _on_error(self, error: Exception) -> None:
         self._health.counts["errors"] += 1
-        log.error("%s: %s; carrying on with the next pair", type(error).__name__, error)
+        kind = type(error).__name__
+        log.error(Notice(StreamCode.ERROR, f"{kind}: {error}; carrying on with the next pair", kind))

@@ -9,7 +9,7 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from pcreg_ros.options import Option, check_names
-from pcreg_ros.stream.notices import log
+from pcreg_ros.stream.notices import Notice, StreamCode, log
 from pcreg_ros.stream.settings import ALL_OPTIONS, RCLPY_PARAMETERS
 
 
@@ -20,7 +20,7 @@ def declare(node: Node) -> dict[str, Any]:
         try:
             check_names([name] if not name.startswith(RCLPY_PARAMETERS) else [], ALL_OPTIONS)
         except ValueError as error:  # not fatal: a file's /** section also serves other nodes
-            log.warning("ignored %s", str(error))
+            log.warning(Notice(StreamCode.UNKNOWN_PARAMETER, f"ignored {error}", name))
     for name, option in ALL_OPTIONS.items():
         if name in given:
             option.check(name, given[name])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pcreg_ros.io.messages import NS
 from pcreg_ros.registration.result import Registration
 from pcreg_ros.registration.settings import SIDES
+from pcreg_ros.stream.notices import Notice, StreamCode
 from pcreg_ros.stream.pairing import Inlet, Pairer
 from pcreg_ros.stream.session import Session
 
@@ -28,11 +29,12 @@ class Status:
     values: dict[str, str]
 
 
-def stamps_never_match(pairer: Pairer, source_topic: str, target_topic: str) -> str:
+def stamps_never_match(pairer: Pairer, source_topic: str, target_topic: str) -> Notice:
     gap_s = (pairer.source.waiting[-1].stamp_ns - pairer.target.waiting[-1].stamp_ns) / NS
-    return (
+    return Notice(
+        StreamCode.STAMPS_NEVER_MATCH,
         f"stamps never match: {source_topic} is {gap_s:+.3f} s from {target_topic}; "
-        "synchronise the sensors, raise max_pair_gap_s, or set pairing to arrival"
+        "synchronise the sensors, raise max_pair_gap_s, or set pairing to arrival",
     )
 
 
@@ -47,14 +49,18 @@ class Health:
         self.counts["accepted" if result.accepted else "rejected"] += 1
         self._last, self._last_pair_ns = result, now_ns
 
-    def problems(self, now_ns: int, publishers: dict[str, Publishers]) -> list[str]:
+    def problems(self, now_ns: int, publishers: dict[str, Publishers]) -> list[Notice]:
         """Why no pairs are coming, if they are not."""
         pairer, settings = self._session.pairer, self._session.settings
         if now_ns - self._last_pair_ns < SILENCE_NS:
             return []
         expected = SIDES[:1] if settings.target_file or pairer.fixed_target() else SIDES
         silent = [
-            f"no {side} clouds on {publishers[side].topic}: {publishers[side].advice}"
+            Notice(
+                StreamCode.SILENT_INPUT,
+                f"no {side} clouds on {publishers[side].topic}: {publishers[side].advice}",
+                side,
+            )
             for side in expected
             if self._silent(getattr(pairer, side), now_ns)
         ]
@@ -66,7 +72,7 @@ class Health:
             return silent
         return [stamps_never_match(pairer, publishers["source"].topic, publishers["target"].topic)]
 
-    def status(self, now_ns: int, problems: list[str]) -> Status:
+    def status(self, now_ns: int, problems: list[Notice]) -> Status:
         session, last = self._session, self._last
         values = {name: str(count) for name, count in {**self.counts, "malformed": session.malformed}.items()}
         values |= {"mode": session.settings.mode, "device": str(session.registrar.device)}
@@ -77,16 +83,21 @@ class Health:
             values[f"{side}_rate_hz"] = f"{NS / inlet.period_ns(by_arrival=True) if alive else 0:.1f}"
             values[f"{side}_received"] = str(inlet.received)
         if session.settings.mode == "calibrate":
-            values["calibration"] = session.calibrator.status
+            values["calibration"] = session.calibrator.state.text
+            values["calibration_code"] = session.calibrator.state.code.value
         if last:
             values["verdict"], values["method"] = last.reason, last.method
+            values["verdict_code"] = last.code.value
             values |= {
                 name: f"{getattr(last, name):.4g}" for name in ("confidence", "fitness", "overlap", "rmse")
             }
             values |= {f"{stage}_ms": f"{1e3 * seconds:.1f}" for stage, seconds in last.timings.items()}
-        if problems or not last:
-            return Status(WARN, "; ".join(problems) or "waiting for the first pair", values)
-        return Status(OK if last.accepted else WARN, last.reason, values)
+        if problems:
+            return Status(WARN, "; ".join(map(str, problems)), {"code": problems[0].code.value, **values})
+        if not last:
+            code = StreamCode.WAITING_FOR_FIRST_PAIR
+            return Status(WARN, "waiting for the first pair", {"code": code.value, **values})
+        return Status(OK if last.accepted else WARN, last.reason, {"code": last.code.value, **values})
 
     def _silent(self, inlet: Inlet, now_ns: int) -> bool:
         return now_ns - (inlet.times_ns[-1][1] if inlet.times_ns else self._started_ns) >= SILENCE_NS

@@ -7,7 +7,7 @@ from statistics import median
 
 from pcreg_ros.io.messages import NS
 from pcreg_ros.io.point_cloud import PointCloud
-from pcreg_ros.stream.notices import log
+from pcreg_ros.stream.notices import Notice, StreamCode, log
 from pcreg_ros.stream.settings import StreamSettings
 
 CLOCKS_DIFFER_NS = NS  # more than any sensor's latency
@@ -131,10 +131,8 @@ class Pairer:
                 if unstamped
                 else f"the source's clock is {self.clock_offset_ns() / NS:+.3f} s off the target's"
             )
-            log.warning(
-                "pairing by arrival: %s; set the drivers to stamp with host time, or synchronise them",
-                cause,
-            )
+            remedy = "set the drivers to stamp with host time, or synchronise them"
+            log.warning(Notice(StreamCode.PAIRING_BY_ARRIVAL, f"pairing by arrival: {cause}; {remedy}"))
         self.by_arrival = by_arrival
         return ScanPair(
             source, target, _system_stamp(source, target) if by_arrival else source.stamp_ns, gap_ns

@@ -3,7 +3,7 @@
 from pcreg_ros.geometry.arrays import Transform
 from pcreg_ros.geometry.transforms import invert, pose_error
 from pcreg_ros.io.messages import Edge
-from pcreg_ros.stream.notices import log
+from pcreg_ros.stream.notices import Notice, StreamCode, log
 from pcreg_ros.stream.pairing import ScanPair
 from pcreg_ros.stream.tf.tree import FrameTree
 
@@ -29,9 +29,8 @@ class Priors:
             off_deg, off_m = pose_error(T_target_source, T_tree)
             if off_deg > FAR_FROM_TREE_DEG or off_m > FAR_FROM_TREE_M:
                 edge = f"{pair.target.frame} -> {pair.source.frame}"
-                log.warning(
-                    "the result is far from the tf tree's %s: by %.1f deg and %.2f m", edge, off_deg, off_m
-                )
+                text = f"the result is far from the tf tree's {edge}: by {off_deg:.1f} deg and {off_m:.2f} m"
+                log.warning(Notice(StreamCode.FAR_FROM_TREE, text, edge))
 
     def of(self, pair: ScanPair) -> list[Transform]:
         """Likely values of T_target_source, the most trusted first."""
@@ -58,9 +57,8 @@ class Priors:
         target, source, base = pair.target.frame, pair.source.frame, pose.child
         stamp_ns = pose.stamp_ns or pair.stamp_ns
         if source not in self._tree and base not in self._tree:
-            log.warning(
-                "tf knows neither %s nor %s, so initialpose is taken as the sensor's own pose", base, source
-            )
+            text = f"tf knows neither {base} nor {source}, so initialpose is taken as the sensor's own pose"
+            log.warning(Notice(StreamCode.INITIAL_POSE_OF_SENSOR, text, base))
             base = source
         T_target_given = self._tree.latest(target, pose.parent or target, stamp_ns)
         if T_target_given is None or not self._tree.common_ancestor(base, source):
@@ -69,7 +67,8 @@ class Priors:
                 if T_target_given is None
                 else f"{base} -> {source} (see base_frame)"
             )
-            log.warning("initialpose is waiting for %s on /tf", missing)
+            text = f"initialpose is waiting for {missing} on /tf"
+            log.warning(Notice(StreamCode.INITIAL_POSE_WAITING, text, missing))
             return
         self._anchor_at(target, base, T_target_given @ pose.T_parent_child, stamp_ns)
         self._initial = None

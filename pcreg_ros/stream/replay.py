@@ -9,7 +9,7 @@ from pcreg_ros.io.bags.records import Record
 from pcreg_ros.io.bags.writer import BagWriter, build
 from pcreg_ros.io.messages import POSE_TYPE, TF_TYPE
 from pcreg_ros.stream.health import stamps_never_match
-from pcreg_ros.stream.notices import log
+from pcreg_ros.stream.notices import Notice, StreamCode, log
 from pcreg_ros.stream.pairing import Scan, ScanPair
 from pcreg_ros.stream.session import Outcome, Session
 
@@ -40,18 +40,18 @@ class Replay:
             on_record()
         yield from self._advance([], flush=True)
 
-    def why_no_pairs(self) -> str:
+    def why_no_pairs(self) -> Notice:
         pairer = self._session.pairer
         if pairer.source.waiting and pairer.target.waiting:
             return stamps_never_match(pairer, self._source, self._target or "")
-        return "too few valid clouds to make a pair"
+        return Notice(StreamCode.TOO_FEW_CLOUDS, "too few valid clouds to make a pair")
 
     def _take_in(self, record: Record) -> list[ScanPair]:
         session, name = self._session, record.topic.name
         try:
             message = record.message()
         except SerdeError as error:
-            log.warning("dropped a message on %s: %s", name, error)
+            log.warning(Notice(StreamCode.MALFORMED_MESSAGE, f"dropped a message on {name}: {error}", name))
             return []
         if self._output:
             self._output.copy(record)

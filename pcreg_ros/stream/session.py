@@ -15,7 +15,7 @@ from pcreg_ros.registration.registrar import Registrar
 from pcreg_ros.registration.result import Registration
 from pcreg_ros.stream.calibration import report as calibration_file
 from pcreg_ros.stream.calibration.calibrator import Calibrator, Estimate
-from pcreg_ros.stream.notices import log
+from pcreg_ros.stream.notices import Notice, StreamCode, log
 from pcreg_ros.stream.pairing import Pairer, Scan, ScanPair
 from pcreg_ros.stream.priors import Priors
 from pcreg_ros.stream.settings import StreamSettings
@@ -95,7 +95,7 @@ class Session:
             )
         except ValueError as error:
             self.malformed += 1
-            log.warning("dropped a %s cloud: %s", side, error)
+            log.warning(Notice(StreamCode.MALFORMED_MESSAGE, f"dropped a {side} cloud: {error}", side))
             return None
 
     def add_tf(self, message: Any, static: bool) -> None:
@@ -103,7 +103,8 @@ class Session:
             try:
                 edge = messages.read_edge(stamped, static)
             except ValueError as error:
-                log.warning("ignored the transform of %s: %s", stamped.child_frame_id, error)
+                text = f"ignored the transform of {stamped.child_frame_id}: {error}"
+                log.warning(Notice(StreamCode.MALFORMED_MESSAGE, text, stamped.child_frame_id))
                 continue
             if not self.broadcaster.is_ours(edge):
                 self.tree.add(edge)
@@ -112,7 +113,7 @@ class Session:
         try:
             T = messages.read_pose(message.pose.pose.position, message.pose.pose.orientation)
         except ValueError as error:
-            log.warning("ignored initialpose: %s", error)
+            log.warning(Notice(StreamCode.MALFORMED_MESSAGE, f"ignored initialpose: {error}", "initialpose"))
             return
         frame, base = frame_name(message.header.frame_id), frame_name(self.settings.base_frame)
         self.priors.set_initial_pose(Edge(frame, base, T, messages.stamp_ns(message.header)))
@@ -131,7 +132,7 @@ class Session:
         if result.accepted:
             self.priors.remember(pair, result.T_target_source)
         else:
-            log.warning("rejected, %s", result.reason)
+            log.warning(Notice(result.code, f"rejected, {result.reason}"))
         calibrated = False
         if self.settings.mode == "calibrate":
             calibrated = self._calibrate(pair, result, source if pair.fixed_target else target, now_ns)
@@ -172,7 +173,7 @@ class Session:
     def _calibrate(self, pair: ScanPair, result: Registration, watched: Cloud, now_ns: int) -> bool:
         calibrator = self.calibrator
         if not result.accepted:
-            calibrator.status = "waiting for an accepted pair"
+            calibrator.state = Notice(StreamCode.WAITING_FOR_ACCEPTED_PAIR, "waiting for an accepted pair")
             return False
         fused = calibrator.is_still(self.registrar, pair, watched) and calibrator.add(
             result, self.settings.calibration_pairs
@@ -180,7 +181,7 @@ class Session:
         if fused and calibrator.settled:
             self._offer(pair, calibrator.settled, now_ns, static=True)
         elif not calibrator.settled:
-            log.info("calibration is %s", calibrator.status)
+            log.info(Notice(calibrator.state.code, f"calibration is {calibrator.state}"))
         return fused
 
     def _offer(self, pair: ScanPair, estimate: Estimate, now_ns: int, static: bool) -> None:

@@ -189,7 +189,7 @@ def test_a_moving_rig_is_not_fused_and_says_so(step_m):
             rig().moved((x_m + step_m / 2, 0, 0)).scan_source(rng), rig().moved((x_m, 0, 0)).scan_target(rng)
         )
     assert feeder.session.report() is None
-    assert f"stand still: it moved {step_m:.2f} m" in feeder.session.calibrator.status
+    assert f"stand still: it moved {step_m:.2f} m" in feeder.session.calibrator.state.text
     feeder.watch(rig().moved((8, 0, 0)), 7)
     assert_pose(feeder.session.report()["T_target_source"], rig().T_target_source, 0.2, 0.02)
 

@@ -10,6 +10,7 @@ from pcreg_ros.geometry.transforms import difference, perturb, pose_error
 from pcreg_ros.registration.cloud import Cloud
 from pcreg_ros.registration.registrar import Registrar
 from pcreg_ros.registration.result import Registration
+from pcreg_ros.stream.notices import Notice, StreamCode
 from pcreg_ros.stream.pairing import ScanPair
 
 CHI_SQUARE_99 = 16.8  # with six degrees of freedom
@@ -41,7 +42,7 @@ def _explained(delta: Floats, limits: tuple[float, float], covariance: Floats) -
 class Calibrator:
     def __init__(self) -> None:
         self.settled: Estimate | None = None
-        self.status = "waiting for a pair"
+        self.state = Notice(StreamCode.WAITING_FOR_FIRST_PAIR, "waiting for a pair")
         self._stops: deque[deque[Estimate]] = deque(maxlen=STOPS)
         self._previous: tuple[Cloud, int] | None = None
         self._moved = True
@@ -50,7 +51,8 @@ class Calibrator:
         """Compare a sensor's scan with its last, since motion between sweeps would bias the extrinsic."""
         previous, self._previous = self._previous, (watched, pair.stamp_ns)
         if previous is None:
-            self.status = "waiting for a second scan, to see whether the rig is still"
+            text = "waiting for a second scan, to see whether the rig is still"
+            self.state = Notice(StreamCode.WAITING_FOR_SECOND_SCAN, text)
             return False
         motion = registrar.register(watched, previous[0], guess=np.eye(4))
         stretch = max(1, abs(pair.gap_ns) / max(abs(pair.stamp_ns - previous[1]), 1))
@@ -64,7 +66,8 @@ class Calibrator:
             if motion.accepted
             else "consecutive scans do not match"
         )
-        self.status, self._moved = f"waiting for the rig to stand still: {seen}", True
+        self.state = Notice(StreamCode.RIG_MOVING, f"waiting for the rig to stand still: {seen}")
+        self._moved = True
         return False
 
     def add(self, result: Registration, min_pairs: int) -> bool:
@@ -78,9 +81,10 @@ class Calibrator:
         if estimate.pairs < max(min_pairs, MIN_AGREEING_SHARE * len(samples)) or not _within(
             standard_error, SETTLED
         ):
-            self.status = f"settling: {estimate.pairs} of {len(samples)} still pairs agree"
+            text = f"settling: {estimate.pairs} of {len(samples)} still pairs agree"
+            self.state = Notice(StreamCode.SETTLING, text)
             return False
-        self.status = f"settled on {estimate.pairs} pairs"
+        self.state = Notice(StreamCode.SETTLED, f"settled on {estimate.pairs} pairs")
         if self.settled and _within(
             difference(estimate.T_target_source, self.settled.T_target_source), WORTH_AN_UPDATE
         ):

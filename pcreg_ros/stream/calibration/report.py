@@ -15,7 +15,7 @@ from pcreg_ros.geometry.transforms import invert, pose_error, quaternion
 from pcreg_ros.io.atomic import atomic_path
 from pcreg_ros.io.messages import Edge
 from pcreg_ros.stream.calibration.calibrator import Estimate
-from pcreg_ros.stream.notices import log
+from pcreg_ros.stream.notices import Notice, StreamCode, log
 from pcreg_ros.stream.tf.broadcast import NoEdgeError, fit_into_tree
 from pcreg_ros.stream.tf.tree import FrameTree
 
@@ -41,7 +41,8 @@ def describe(
     try:
         report["static_transform_publisher"] = _command(fit_into_tree(tree, published))
     except NoEdgeError as error:
-        log.warning("the calibration has no static_transform_publisher line: %s", str(error))
+        text = f"the calibration has no static_transform_publisher line: {error}"
+        log.warning(Notice(StreamCode.NO_EDGE, text))
     if joint := _mounting_joint(measured, tree, mount_frame):
         report["urdf_joint"] = joint
     return report
@@ -102,9 +103,8 @@ def _mounting_joint(measured: Edge, tree: FrameTree, mount_frame: str) -> dict[s
         if mount_frame in branch:
             child = mount_frame
         elif mount_frame:
-            log.warning(
-                "mount_frame %s is not one of %s, so %s is used", mount_frame, ", ".join(branch), child
-            )
+            text = f"mount_frame {mount_frame} is not one of {', '.join(branch)}, so {child} is used"
+            log.warning(Notice(StreamCode.UNKNOWN_MOUNT_FRAME, text, mount_frame))
         parent = tree.lineage(child)[1]
     else:
         parent, child = (tree.lineage(frame, static_only=True)[-1] for frame in (target, source))

@@ -7,7 +7,7 @@ import numpy as np
 
 from pcreg_ros.geometry.transforms import invert
 from pcreg_ros.io.messages import NS, Edge
-from pcreg_ros.stream.notices import log
+from pcreg_ros.stream.notices import Notice, StreamCode, log
 from pcreg_ros.stream.settings import StreamSettings
 from pcreg_ros.stream.tf.tree import FrameTree
 
@@ -96,7 +96,7 @@ class Broadcaster:
                 edge = fit_into_tree(self._tree, wanted)
             except NoEdgeError as error:
                 if flush or now_ns - since_ns > ODOMETRY_WAIT_NS:
-                    log.warning("no transform published: %s", str(error))
+                    _warn_unpublished(wanted, error)
                 else:
                     self._pending.append((wanted, since_ns))
                 continue
@@ -112,7 +112,7 @@ class Broadcaster:
             try:
                 edge = fit_into_tree(self._tree, wanted)
             except NoEdgeError as error:
-                log.warning("no transform published: %s", str(error))
+                _warn_unpublished(wanted, error)
         if edge is latched or (edge and latched and _same(edge, latched)):
             return None
         self._latched = edge
@@ -122,9 +122,14 @@ class Broadcaster:
         last = self._sent[-1] if self._sent else None
         if not last or (last.parent, last.child) != (edge.parent, edge.child):
             instead = f", and withdrew {last.parent} -> {last.child}" if last else ""
-            log.info("publishing %s", f"{edge.parent} -> {edge.child}{instead}")
+            change = f"{edge.parent} -> {edge.child}{instead}"
+            log.info(Notice(StreamCode.NEW_EDGE, f"publishing {change}", change))
         self._sent.append(edge)
         return edge
+
+
+def _warn_unpublished(wanted: Edge, error: NoEdgeError) -> None:
+    log.warning(Notice(StreamCode.NO_EDGE, f"no transform published: {error}", wanted.child))
 
 
 def _same(a: Edge, b: Edge) -> bool:
