@@ -13,11 +13,12 @@ from pcreg_ros.cli.common import REJECTED, check_outputs, pose_text
 from pcreg_ros.cli.setting_options import with_settings
 from pcreg_ros.registration.codes import Code
 from pcreg_ros.stream.notices import Notice, Throttle, log
-from pcreg_ros.stream.settings import ALL_OPTIONS, StreamSettings
+from pcreg_ros.stream.settings import ALL_OPTIONS, SOURCE, TARGET, StreamSettings
 
 if TYPE_CHECKING:
     from pcreg_ros.io.bags.reader import Bag
-    from pcreg_ros.stream.session import Session
+    from pcreg_ros.stream.events import PairRegistered
+    from pcreg_ros.stream.link import Link
 
 
 @with_settings(name for name in ALL_OPTIONS if not name.endswith(("_reliability", "_durability")))
@@ -39,10 +40,7 @@ def bag(
     """Run a recording through the node's logic, or list its cloud topics. Exits 0 if any pair is accepted."""
     from pcreg_ros.io.bags.reader import Bag
 
-    calibration, map_file = (
-        Path(name).expanduser() if name else None
-        for name in (settings.calibration_file, settings.target_file)
-    )
+    calibration, map_file = _optional_path(settings.calibration_file), _optional_path(settings.target_file)
     check_outputs([trajectory, output, calibration], [path, map_file], plot)
     with Bag(path) as opened:
         if not (source or target):
@@ -53,8 +51,16 @@ def bag(
         topics = [opened.cloud_topic(name) for name in (source, target) if name]
         if len(topics) == 1 and not map_file and settings.mode == "calibrate":
             raise ValueError("calibrating needs both --source and --target")
-        session = _run(opened, topics, settings, as_json, trajectory, plot, output)
-    raise Exit(0 if session.report() else REJECTED)
+        cloud_topics = dict(zip((SOURCE, TARGET), topics, strict=False))  # a lone topic is the source
+        link = _run(opened, cloud_topics, settings, as_json, trajectory, plot, output)
+        if settings.mode == "calibrate":
+            _print_calibration(link, as_json)
+        opened.check_whole()
+    raise Exit(0 if link.measurement else REJECTED)
+
+
+def _optional_path(name: str) -> Path | None:
+    return Path(name).expanduser() if name else None
 
 
 def _list_topics(opened: "Bag", as_json: bool) -> None:
@@ -84,64 +90,67 @@ def _log_to_stderr() -> None:
 
 def _run(
     opened: "Bag",
-    topics: list[str],
+    cloud_topics: dict[str, str],
     settings: StreamSettings,
     as_json: bool,
     trajectory: Path | None,
     plot: Path | None,
     output: Path | None,
-) -> "Session":
+) -> "Link":
     from tqdm import tqdm
 
     from pcreg_ros.io.bags.writer import new_bag
-    from pcreg_ros.io.messages import NS
+    from pcreg_ros.stream.events import PairRegistered, SaveFailed
     from pcreg_ros.stream.replay import Replay
-    from pcreg_ros.stream.session import Session
     from pcreg_ros.stream.trajectory import Trajectory
 
     _log_to_stderr()
-    session = Session(settings)
-    session.registrar.warm_up()
+    save_error = None
     with ExitStack() as stack:
         writer = stack.enter_context(new_bag(output)) if output else None
-        replay = Replay(opened, session, topics[0], topics[1] if len(topics) > 1 else None, writer)
-        track = stack.enter_context(Trajectory(trajectory, plot, chained=replay.sequential))
-        progress = stack.enter_context(
-            tqdm(total=sum(map(opened.count, replay.topics)), unit="msg", disable=None, leave=False)
-        )
-        for outcome in replay.run(progress.update):
-            result, stamp_ns = outcome.result, outcome.pair.stamp_ns
-            track.add(stamp_ns, result)
-            if as_json:
-                frames = {
-                    "target_frame": outcome.pair.target.frame,
-                    "source_frame": outcome.pair.source.frame,
-                }
-                line = json.dumps(
-                    {"stamp": stamp_ns / NS, "stamp_ns": stamp_ns, **frames, **result.to_json()}
-                )
-            else:
-                line = f"{stamp_ns / NS:.3f} " + (
-                    pose_text(result.T_target_source) if result.accepted else f"REJECTED, {result.reason}"
-                )
-            tqdm.write(line)
-    if track.pairs or not opened.damage:
-        print(
-            f"{track.accepted} of {track.pairs} pairs accepted" if track.pairs else replay.why_no_pairs(),
-            file=sys.stderr,
-        )
-    _finish_calibration(session, as_json)
-    opened.check_whole()
-    return session
+        replay = Replay(opened, settings, cloud_topics, writer)
+        replay.session.warm_up()
+        poses = stack.enter_context(Trajectory(trajectory, plot, chained=replay.session.successive))
+        messages = sum(opened.count(topic) for topic in replay.topics)
+        progress = stack.enter_context(tqdm(total=messages, unit="msg", disable=None, leave=False))
+        for event in replay.run(progress.update):
+            match event:
+                case PairRegistered(pair, result):
+                    poses.add(pair.stamp_ns, result)
+                    tqdm.write(_json_line(event) if as_json else _text_line(event))
+                case SaveFailed(error):
+                    save_error = error  # raised once the other outputs are safely written
+    counts = replay.session.health.counts
+    if pairs := counts.accepted + counts.rejected:
+        print(f"{counts.accepted} of {pairs} pairs accepted", file=sys.stderr)
+    elif not opened.damage:
+        print(replay.why_no_pairs(), file=sys.stderr)
+    if save_error:
+        raise save_error
+    return replay.session.link
 
 
-def _finish_calibration(session: "Session", as_json: bool) -> None:
-    from pcreg_ros.stream.calibration import report as calibration_file
+def _json_line(event: "PairRegistered") -> str:
+    from pcreg_ros.io.messages import NS
 
-    settings, report = session.settings, session.report()
-    if report and settings.calibration_file:
-        calibration_file.write(report, Path(settings.calibration_file).expanduser())
-    if settings.mode == "calibrate" and report:
-        print(f"calibration: {calibration_file.summary(report)}", file=sys.stderr if as_json else sys.stdout)
-    elif settings.mode == "calibrate":
-        print(f"no calibration: it was still {session.calibrator.state}", file=sys.stderr)
+    pair = event.pair
+    stamps = {"stamp": pair.stamp_ns / NS, "stamp_ns": pair.stamp_ns}
+    frames = {"target_frame": pair.target.frame, "source_frame": pair.source.frame}
+    return json.dumps({**stamps, **frames, **event.result.to_json()})
+
+
+def _text_line(event: "PairRegistered") -> str:
+    from pcreg_ros.io.messages import NS
+
+    result = event.result
+    verdict = pose_text(result.T_target_source) if result.accepted else f"REJECTED, {result.reason}"
+    return f"{event.pair.stamp_ns / NS:.3f} {verdict}"
+
+
+def _print_calibration(link: "Link", as_json: bool) -> None:
+    from pcreg_ros.stream.calibration import report
+
+    if calibration := link.describe():
+        print(f"calibration: {report.summary(calibration)}", file=sys.stderr if as_json else sys.stdout)
+    else:
+        print(f"no calibration: it was still {link.calibrator.state}", file=sys.stderr)

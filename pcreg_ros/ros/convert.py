@@ -10,8 +10,8 @@ import numpy as np
 from pcreg_ros.geometry.arrays import Points
 from pcreg_ros.geometry.transforms import apply, quaternion
 from pcreg_ros.io.messages import Builder
+from pcreg_ros.stream.events import PairRegistered
 from pcreg_ros.stream.health import Status
-from pcreg_ros.stream.session import Outcome
 
 DRAWN_MATCHES = 100
 ORANGE, BLUE, GREEN, RED = (0.94, 0.5, 0.06), (0.2, 0.55, 0.9), (0.1, 0.8, 0.3), (0.9, 0.15, 0.2)
@@ -33,8 +33,8 @@ def _byte_array(data: Any) -> "array.array[int]":
 build = Builder(message_class, _byte_array)
 
 
-def pose(outcome: Outcome) -> Any:
-    T = outcome.result.T_target_source
+def pose(event: PairRegistered) -> Any:
+    T = event.result.T_target_source
     place = build.make(
         "geometry_msgs/Pose",
         position=build.vector("Point", T[:3, 3]),
@@ -42,22 +42,22 @@ def pose(outcome: Outcome) -> Any:
     )
     return build.make(
         "geometry_msgs/PoseWithCovarianceStamped",
-        header=build.header(outcome.pair.target.frame, outcome.pair.stamp_ns),
+        header=build.header(event.pair.target.frame, event.pair.stamp_ns),
         pose=build.make(
             "geometry_msgs/PoseWithCovariance",
             pose=place,
-            covariance=outcome.result.covariance.ravel().tolist(),
+            covariance=event.result.covariance.ravel().tolist(),
         ),
     )
 
 
 def diagnostics(status: Status, node_name: str, now_ns: int) -> Any:
-    values = [
-        build.make("diagnostic_msgs/KeyValue", key=key, value=value) for key, value in status.values.items()
-    ]
+    levels = message_class("diagnostic_msgs/msg/DiagnosticStatus")
+    texts = {"code": status.code.value, **status.values}
+    values = [build.make("diagnostic_msgs/KeyValue", key=key, value=text) for key, text in texts.items()]
     entry = build.make(
         "diagnostic_msgs/DiagnosticStatus",
-        level=bytes([status.level]),
+        level=levels.OK if status.ok else levels.WARN,
         name=f"{node_name}: registration",
         message=status.message,
         hardware_id=node_name,
@@ -66,19 +66,19 @@ def diagnostics(status: Status, node_name: str, now_ns: int) -> Any:
     return build.make("diagnostic_msgs/DiagnosticArray", header=build.header("", now_ns), status=[entry])
 
 
-def markers(outcome: Outcome) -> Any:
+def markers(event: PairRegistered) -> Any:
     """Keypoints and matches where the best pose puts them, and the verdict as text."""
-    result, kinds = outcome.result, message_class("visualization_msgs/msg/Marker")
+    result, kinds = event.result, message_class("visualization_msgs/msg/Marker")
     ends = result.matches[:DRAWN_MATCHES].copy()
     ends[:, 0] = apply(result.T_target_source, ends[:, 0])
     agrees = result.match_agrees[:DRAWN_MATCHES]
-    size_m = max(outcome.source.radius_m / 80, 1e-3)
+    size_m = max(event.source.radius_m / 80, 1e-3)
 
     def marker(
         name: str, kind: int, colour: tuple[float, float, float], scale_m: float, points: Points
     ) -> Any:
         return kinds(
-            header=build.header(outcome.pair.target.frame, 0),  # stamp 0 needs no tf history
+            header=build.header(event.pair.target.frame, 0),  # stamp 0 needs no tf history
             ns=name,
             type=kind,
             action=kinds.ADD if len(points) or kind == kinds.TEXT_VIEW_FACING else kinds.DELETE,

@@ -11,31 +11,34 @@ from pcreg_ros.io.messages import CLOUD_TYPE, wrong_type_advice
 from pcreg_ros.ros.qos import profile
 from pcreg_ros.stream.health import Publishers
 from pcreg_ros.stream.notices import Notice, StreamCode, log
+from pcreg_ros.stream.settings import SensorSettings
 
 try:
     from rclpy.event_handler import SubscriptionEventCallbacks
 except ImportError:  # Humble
     from rclpy.qos_event import SubscriptionEventCallbacks
 
-DEPTH = 5
+DEPTH = 5  # half a second of a LiDAR's clouds, should the executor be held up
 
 
 class CloudInput:
-    def __init__(self, node: Node, side: str, on_cloud: Callable[[str, Any, bool], None]) -> None:
-        self._node, self._side, self._on_cloud = node, side, on_cloud
-        self._topic: str = node.resolve_topic_name(side)
+    def __init__(self, node: Node, sensor_name: str, on_cloud: Callable[[str, Any, bool], None]) -> None:
+        self._node, self._sensor_name, self._on_cloud = node, sensor_name, on_cloud
+        self._topic: str = node.resolve_topic_name(sensor_name)
         self._subscription: Any = None
         self._reliable, self._latched = True, False
 
-    def match(self, reliability: str, durability: str) -> None:
+    def match(self, settings: SensorSettings) -> None:
         """Subscribe with the most that every publisher offers, unless a policy is forced."""
         offers = [info.qos_profile for info in self._node.get_publishers_info_by_topic(self._topic)]
         reliable, latched = self._reliable, self._latched
         if offers:
             reliable = all(offer.reliability == ReliabilityPolicy.RELIABLE for offer in offers)
             latched = all(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers)
-        reliable = reliable if reliability == "auto" else reliability == "reliable"
-        latched = latched if durability == "auto" else durability == "transient_local"
+        if settings.reliability != "auto":
+            reliable = settings.reliability == "reliable"
+        if settings.durability != "auto":
+            latched = settings.durability == "transient_local"
         if self._subscription and (reliable, latched) == (self._reliable, self._latched):
             return
         if self._subscription:
@@ -47,8 +50,8 @@ class CloudInput:
         self._reliable, self._latched = reliable, latched
         self._subscription = self._node.create_subscription(
             PointCloud2,
-            self._side,
-            lambda message: self._on_cloud(self._side, message, latched),
+            self._sensor_name,
+            lambda message: self._on_cloud(self._sensor_name, message, latched),
             profile(DEPTH, reliable=reliable, latched=latched),
             event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),
         )
@@ -64,14 +67,14 @@ class CloudInput:
                 name for name in topics if self._node.count_publishers(name) and not self._is_ours(name)
             ]
             listed = ", ".join(others) or "none"
-            return f"nothing publishes it; remap it with {self._side}:=TOPIC (cloud topics: {listed})"
+            return f"nothing publishes it; remap it with {self._sensor_name}:=TOPIC (cloud topics: {listed})"
         offer = infos[0].qos_profile
         if infos[0].topic_type != CLOUD_TYPE:
             return wrong_type_advice("it", infos[0].topic_type)
         if self._reliable and offer.reliability != ReliabilityPolicy.RELIABLE:
-            return f"its publisher is best effort; set {self._side}_reliability to auto"
+            return f"its publisher is best effort; set {self._sensor_name}_reliability to auto"
         if self._latched and offer.durability != DurabilityPolicy.TRANSIENT_LOCAL:
-            return f"its publisher is volatile; set {self._side}_durability to auto"
+            return f"its publisher is volatile; set {self._sensor_name}_durability to auto"
         if not self._reliable:
             return (
                 "its publisher is matched but silent; best effort loses large clouds on stock Fast DDS, so "

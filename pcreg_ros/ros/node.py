@@ -1,9 +1,8 @@
 """The registration node: messages in, messages out. The decisions are in `stream`."""
 
 import logging
-import os
 import time
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 from geometry_msgs.msg import PoseWithCovarianceStamped
@@ -14,21 +13,26 @@ from rclpy.parameter import Parameter
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
-from pcreg_ros.registration.settings import SIDES
 from pcreg_ros.ros import memory, parameters
 from pcreg_ros.ros.inputs import CloudInput
 from pcreg_ros.ros.outputs import Outputs
-from pcreg_ros.ros.qos import profile
+from pcreg_ros.ros.qos import TF_DEPTH, profile
 from pcreg_ros.ros.worker import Worker
-from pcreg_ros.stream.calibration import report as calibration_file
-from pcreg_ros.stream.health import Health, Publishers
+from pcreg_ros.stream.events import (
+    PairRegistered,
+    PairsDropped,
+    SaveFailed,
+    StaticTransformsChanged,
+    TransformDue,
+)
+from pcreg_ros.stream.health import Publishers
 from pcreg_ros.stream.notices import Notice, StreamCode, Throttle, log
 from pcreg_ros.stream.session import Session
 from pcreg_ros.stream.settings import StreamSettings
 
-MATCH_PERIOD_S = 0.1
-USUAL_BACKLOG = 2
-REPORT_PERIOD_S = 1.0
+MATCH_PERIOD_S = 0.1  # a driver with another QoS loses about one sweep
+REPORT_PERIOD_S = 1.0  # the usual rate of /diagnostics
+USUAL_DROPS = 1  # at one time; more leave enough freed memory to be worth returning
 
 
 class RosLog(logging.Handler):
@@ -52,29 +56,24 @@ class RegistrationNode(Node):
         super().__init__("pcreg", automatically_declare_parameters_from_overrides=True)
         log.addHandler(RosLog(self))
         self._values = parameters.declare(self)
-        self._session = Session(StreamSettings.from_values(self._values))
+        self._session = Session(StreamSettings.from_values(self._values), time.monotonic_ns, live=True)
         self._outputs = Outputs(self)
-        self._inputs = {side: CloudInput(self, side, self._on_cloud) for side in SIDES}
-        self._worker = Worker(self._step, self._on_error)
-        self._file_name = f"pcreg_calibration_{time.strftime('%Y%m%d_%H%M%S')}_{os.getpid()}.yaml"
-        self._unsaved = False
-        self._backlog = 0  # the most pairs that have waited at once since the last report
+        self._inputs = {name: CloudInput(self, name, self._on_cloud) for name in self._session.sensors}
+        self._worker = Worker(self._step, self._session.report_error)
+        self._had_backlog = False  # since the last report
 
     def warm_up(self) -> None:
-        self._session.registrar.warm_up()
+        self._session.warm_up()
 
     def start(self) -> None:
         session, post = self._session, self._worker.post
-        self._health = Health(session, time.monotonic_ns())
         self._worker.start()
 
         def listen(kind: Any, topic: str, qos: Any, handle: Any) -> None:
             self.create_subscription(kind, topic, lambda message: post(lambda: handle(message)), qos)
 
-        listen(TFMessage, "/tf", profile(100, reliable=False), lambda message: session.add_tf(message, False))
-        listen(
-            TFMessage, "/tf_static", profile(100, latched=True), lambda message: session.add_tf(message, True)
-        )
+        listen(TFMessage, "/tf", profile(TF_DEPTH, reliable=False), partial(session.add_tf, static=False))
+        listen(TFMessage, "/tf_static", profile(TF_DEPTH, latched=True), partial(session.add_tf, static=True))
         listen(PoseWithCovarianceStamped, "initialpose", profile(1), session.add_initial_pose)
         self.create_service(Trigger, "~/reset", self._on_reset)
         self.create_service(Trigger, "~/save", self._on_save)
@@ -91,16 +90,17 @@ class RegistrationNode(Node):
         self._worker.stop()
 
     def _match_publishers(self) -> None:
-        settings = self._session.settings
-        self._inputs["source"].match(settings.source_reliability, settings.source_durability)
-        self._inputs["target"].match(settings.target_reliability, settings.target_durability)
+        for name, cloud_input in self._inputs.items():
+            cloud_input.match(self._session.settings.sensors[name])
 
-    def _on_cloud(self, side: str, message: Any, latched: bool) -> None:
+    def _on_cloud(self, sensor_name: str, message: Any, latched: bool) -> None:
         arrival_ns, clock_ns = time.monotonic_ns(), self.get_clock().now().nanoseconds
-        self._worker.post(lambda: self._session.add_cloud(side, message, arrival_ns, clock_ns, latched))
+        self._worker.post(
+            lambda: self._session.add_cloud(sensor_name, message, arrival_ns, clock_ns, latched=latched)
+        )
 
     def _on_report_timer(self) -> None:
-        publishers = {side: cloud_input.publishers() for side, cloud_input in self._inputs.items()}
+        publishers = {name: cloud_input.publishers() for name, cloud_input in self._inputs.items()}
         self._worker.post(lambda: self._report(publishers))
 
     def _on_parameters(self, changed: list[Parameter]) -> SetParametersResult:
@@ -120,7 +120,7 @@ class RegistrationNode(Node):
 
     def _on_save(self, _: Any, response: Any) -> Any:
         try:
-            response.success, response.message = True, str(self._worker.call(self._save))
+            response.success, response.message = True, str(self._worker.call(self._session.save))
         except (ValueError, OSError) as error:
             response.success, response.message = False, str(error)
         return response
@@ -128,47 +128,21 @@ class RegistrationNode(Node):
     # The rest runs on the worker.
 
     def _step(self) -> None:
-        session, outcome = self._session, None
-        if pairs := session.take_pairs(time.monotonic_ns()):
-            self._health.counts["dropped"] += len(pairs) - 1
-            self._backlog = max(self._backlog, len(pairs))
-            outcome = session.process(pairs[-1], time.monotonic_ns())
-            self._health.count(outcome.result, time.monotonic_ns())
-            self._unsaved |= outcome.calibrated
-            if self._worker.drain():  # the tree may have changed meanwhile
-                self._worker.post(lambda: None)  # and a new pair should not wait out the idle time
-        self._outputs.transforms(session.broadcaster.due(time.monotonic_ns()))
-        if outcome:
-            self._outputs.outcome(outcome)
-        if self._unsaved and not session.broadcaster.discovering(time.monotonic_ns()):
-            self._unsaved = False
-            self._save()
-
-    def _save(self) -> Path:
-        report = self._session.report()
-        if report is None:
-            waiting = (
-                self._session.calibrator.state.text
-                if self._session.settings.mode == "calibrate"
-                else "no pose is accepted yet"
-            )
-            raise ValueError(f"nothing to save: {waiting}")
-        default = Path(os.environ.get("ROS_HOME", "~/.ros"), self._file_name)
-        path = Path(self._session.settings.calibration_file or default).expanduser()
-        self.get_logger().info(f"calibration: {calibration_file.summary(report)}\nwriting it to {path}")
-        calibration_file.write(report, path)
-        return path
+        for event in self._session.step(catch_up=self._worker.catch_up):
+            match event:
+                case TransformDue(edge):
+                    self._outputs.transform(edge)
+                case StaticTransformsChanged(edges):
+                    self._outputs.static_transforms(edges)
+                case PairRegistered():
+                    self._outputs.registration(event)
+                case PairsDropped(count) if count > USUAL_DROPS:
+                    self._had_backlog = True
+                case SaveFailed(error):
+                    self._session.report_error(error)
 
     def _report(self, publishers: dict[str, Publishers]) -> None:
-        problems = self._health.problems(time.monotonic_ns(), publishers)
-        for problem in problems:
-            log.warning(problem)
-        self._outputs.diagnostics(self._health.status(time.monotonic_ns(), problems))
-        if self._backlog > USUAL_BACKLOG:
+        self._outputs.diagnostics(self._session.check_health(publishers))
+        if self._had_backlog:
             memory.return_freed()
-        self._backlog = 0
-
-    def _on_error(self, error: Exception) -> None:
-        self._health.counts["errors"] += 1
-        kind = type(error).__name__
-        log.error(Notice(StreamCode.ERROR, f"{kind}: {error}; carrying on with the next pair", kind))
+        self._had_backlog = False

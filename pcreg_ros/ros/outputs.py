@@ -15,9 +15,8 @@ from pcreg_ros.registration.cloud import Cloud
 from pcreg_ros.ros import convert
 from pcreg_ros.ros.convert import build
 from pcreg_ros.ros.qos import profile
+from pcreg_ros.stream.events import PairRegistered
 from pcreg_ros.stream.health import Status
-from pcreg_ros.stream.session import Outcome
-from pcreg_ros.stream.tf.broadcast import Broadcast
 
 VIEW_FRAME = "pcreg_view"  # RViz's fixed frame, whatever the user's frames are called
 VIEW_POINTS = 100_000
@@ -46,21 +45,21 @@ class Outputs:
         self._calibration: list[Edge] = []
         self._view: list[Edge] = []
 
-    def transforms(self, broadcast: Broadcast) -> None:
-        for edge in broadcast.dynamic:
-            self._publishers["/tf"].publish(build.tf([edge]))
-        if broadcast.static is not None:
-            self._calibration = broadcast.static
-            self._latch()
+    def transform(self, edge: Edge) -> None:
+        self._publishers["/tf"].publish(build.tf([edge]))
 
-    def outcome(self, outcome: Outcome) -> None:
-        frame, stamp_ns = outcome.pair.target.frame, outcome.pair.stamp_ns
-        if outcome.result.accepted:
-            self._publish("~/pose", lambda: convert.pose(outcome))
-            self._publish("~/registered", lambda: build.cloud(outcome.registered(), frame, stamp_ns))
-        self._publish("~/matches", lambda: convert.markers(outcome))
-        self._publish("~/view/target", lambda: self._viewed(outcome.target, outcome))
-        self._publish("~/view/source", lambda: self._viewed(outcome.source, outcome))
+    def static_transforms(self, edges: tuple[Edge, ...]) -> None:
+        self._calibration = list(edges)
+        self._latch()
+
+    def registration(self, event: PairRegistered) -> None:
+        frame, stamp_ns = event.pair.target.frame, event.pair.stamp_ns
+        if event.result.accepted:
+            self._publish("~/pose", lambda: convert.pose(event))
+            self._publish("~/registered", lambda: build.cloud(event.registered_cloud(), frame, stamp_ns))
+        self._publish("~/matches", lambda: convert.markers(event))
+        self._publish("~/view/target", lambda: self._viewed(event.target, event))
+        self._publish("~/view/source", lambda: self._viewed(event.source, event))
 
     def diagnostics(self, status: Status) -> None:
         now_ns = self._node.get_clock().now().nanoseconds
@@ -73,13 +72,13 @@ class Outputs:
     def _latch(self) -> None:
         self._publishers["/tf_static"].publish(build.tf(self._calibration + self._view))
 
-    def _viewed(self, cloud: Cloud, outcome: Outcome) -> Any:
+    def _viewed(self, cloud: Cloud, event: PairRegistered) -> Any:
         """A cloud's own coordinates, drawn in the view frame, which needs no transform to show."""
-        frame, origin_m = outcome.pair.target.frame, _view_origin(outcome.target)
+        frame, origin_m = event.pair.target.frame, _view_origin(event.target)
         if [(edge.parent, tuple(edge.T_parent_child[:3, 3])) for edge in self._view] != [
             (frame, tuple(origin_m))
         ]:
-            self._view = [Edge(frame, VIEW_FRAME, rigid(None, origin_m), outcome.pair.stamp_ns, static=True)]
+            self._view = [Edge(frame, VIEW_FRAME, rigid(None, origin_m), event.pair.stamp_ns, static=True)]
             self._latch()
         points = thin(cloud.points, VIEW_POINTS) + (cloud.centre_m - _view_origin(cloud)).astype(np.float32)
         return build.cloud(PointCloud.from_xyz(points), VIEW_FRAME, 0)

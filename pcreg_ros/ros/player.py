@@ -12,7 +12,7 @@ from pcreg_ros.io.bags.records import Record
 from pcreg_ros.io.messages import NS, read_edge
 from pcreg_ros.ros.convert import build, message_class
 from pcreg_ros.ros.qos import profile
-from pcreg_ros.stream.replay import SIDE_TOPICS
+from pcreg_ros.stream.replay import POSE_TOPICS
 
 CLOCK_STEP_NS = NS // 50
 MATCH_S = 1.5  # a subscriber may see us later than we see it: Fast DDS repeats discovery each second
@@ -26,7 +26,7 @@ class Player:
         self._node = rclpy.create_node("pcreg_play")
         self._clock = self._node.create_publisher(Clock, "/clock", profile(1))
         topics = [
-            t for t in bag.counts if t.name in bag.cloud_topics or SIDE_TOPICS.get(t.name) == t.message_type
+            t for t in bag.counts if t.name in bag.cloud_topics or POSE_TOPICS.get(t.name) == t.message_type
         ]
         self._publishers = {
             topic.name: self._node.create_publisher(

@@ -9,8 +9,8 @@ from typing import TypeVar
 
 Result = TypeVar("Result")
 
-IDLE_S = 0.02
-STOP_WAIT_S = 2.0
+IDLE_S = 0.02  # how late an overdue pair or a held transform may be noticed
+STOP_WAIT_S = 2.0  # well inside the five seconds that launch allows
 
 
 class Worker:
@@ -45,18 +45,21 @@ class Worker:
         self.post(run)
         return future.result()
 
-    def drain(self) -> int:
-        """Run the jobs that are queued now, and count them. Only for the worker's own thread."""
-        waiting = self._jobs.qsize()
-        for _ in range(waiting):
+    def catch_up(self) -> None:
+        """Run the jobs that are queued now. Only for `step` to call."""
+        if not self._jobs.empty():
+            self._drain()
+            self.post(lambda: None)  # they may have made a pair, which should not wait out the idle time
+
+    def _drain(self) -> None:
+        for _ in range(self._jobs.qsize()):
             self._guarded(self._jobs.get())
-        return waiting
 
     def _loop(self) -> None:
         while not self._stopping.is_set():
             with suppress(queue.Empty):
                 self._guarded(self._jobs.get(timeout=IDLE_S))
-            self.drain()
+            self._drain()
             self._guarded(self._step)
 
     def _guarded(self, job: Callable[[], object]) -> None:

@@ -1,22 +1,22 @@
 """Rates, drops and verdicts, and advice when the streams give no pairs."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 
 from pcreg_ros.io.messages import NS
+from pcreg_ros.registration.codes import Code
 from pcreg_ros.registration.result import Registration
-from pcreg_ros.registration.settings import SIDES
+from pcreg_ros.stream.link import Link
 from pcreg_ros.stream.notices import Notice, StreamCode
-from pcreg_ros.stream.pairing import Inlet, Pairer
-from pcreg_ros.stream.session import Session
+from pcreg_ros.stream.scans import Sensor
 
-SILENCE_NS = 3 * NS
+SILENCE_NS = 3 * NS  # longer than DDS takes to discover a driver, and than a slow sensor's period
 CHANCE_TO_PAIR_NS = NS // 2  # for streams that have only just begun
-OK, WARN = 0, 1  # the levels of DiagnosticStatus
 
 
 @dataclass(frozen=True)
 class Publishers:
-    """What the ROS graph says about an input's topic."""
+    """What the ROS graph says about a sensor's topic."""
 
     topic: str
     advice: str  # for when it is silent
@@ -24,80 +24,106 @@ class Publishers:
 
 @dataclass(frozen=True)
 class Status:
-    level: int
+    code: StreamCode | Code
     message: str
     values: dict[str, str]
 
+    @property
+    def ok(self) -> bool:
+        return self.code is Code.ALIGNED
 
-def stamps_never_match(pairer: Pairer, source_topic: str, target_topic: str) -> Notice:
-    gap_s = (pairer.source.waiting[-1].stamp_ns - pairer.target.waiting[-1].stamp_ns) / NS
-    return Notice(
-        StreamCode.STAMPS_NEVER_MATCH,
-        f"stamps never match: {source_topic} is {gap_s:+.3f} s from {target_topic}; "
-        "synchronise the sensors, raise max_pair_gap_s, or set pairing to arrival",
+
+@dataclass
+class Counts:
+    accepted: int = 0
+    rejected: int = 0
+    dropped: int = 0
+    errors: int = 0
+    malformed: int = 0
+
+
+def stamps_never_match(gap_ns: int, source_topic: str, target_topic: str) -> Notice:
+    text = (
+        f"stamps never match: {source_topic} is {gap_ns / NS:+.3f} s from {target_topic}; "
+        "synchronise the sensors, raise max_pair_gap_s, or set pairing to arrival"
     )
+    return Notice(StreamCode.STAMPS_NEVER_MATCH, text)
 
 
 class Health:
-    def __init__(self, session: Session, now_ns: int) -> None:
-        self._session, self._started_ns = session, now_ns
-        self._last_pair_ns = now_ns
-        self._last: Registration | None = None
-        self.counts = dict.fromkeys(("accepted", "rejected", "dropped", "errors"), 0)
+    def __init__(self, link: Link, now_ns: int) -> None:
+        self.counts = Counts()
+        self._link = link
+        self._started_ns = self._last_pair_ns = now_ns
+        self._last_result: Registration | None = None
 
     def count(self, result: Registration, now_ns: int) -> None:
-        self.counts["accepted" if result.accepted else "rejected"] += 1
-        self._last, self._last_pair_ns = result, now_ns
+        if result.accepted:
+            self.counts.accepted += 1
+        else:
+            self.counts.rejected += 1
+        self._last_result, self._last_pair_ns = result, now_ns
 
-    def problems(self, now_ns: int, publishers: dict[str, Publishers]) -> list[Notice]:
+    def problems(self, now_ns: int, publishers: Mapping[str, Publishers]) -> list[Notice]:
         """Why no pairs are coming, if they are not."""
-        pairer, settings = self._session.pairer, self._session.settings
         if now_ns - self._last_pair_ns < SILENCE_NS:
             return []
-        expected = SIDES[:1] if settings.target_file or pairer.fixed_target() else SIDES
-        silent = [
-            Notice(
-                StreamCode.SILENT_INPUT,
-                f"no {side} clouds on {publishers[side].topic}: {publishers[side].advice}",
-                side,
-            )
-            for side in expected
-            if self._silent(getattr(pairer, side), now_ns)
-        ]
-        unpaired = all(
-            inlet.waiting and now_ns - inlet.waiting[0].arrival_ns >= CHANCE_TO_PAIR_NS
-            for inlet in (pairer.source, pairer.target)
-        )
-        if silent or len(expected) == 1 or not unpaired:
-            return silent
-        return [stamps_never_match(pairer, publishers["source"].topic, publishers["target"].topic)]
+        pairer = self._link.pairer
+        needed = [pairer.source] if pairer.fixed_target() else [pairer.source, pairer.target]
+        silent = [sensor.name for sensor in needed if self._is_silent(sensor, now_ns)]
+        if silent or pairer.fixed_target():
+            return [_silent_input(name, publishers[name]) for name in silent]
+        gap_ns = pairer.unmatched_gap_ns()
+        if gap_ns is None:
+            return []
+        both_waiting_since_ns = max(scans[0].arrival_ns for scans in pairer.waiting.values())
+        if now_ns - both_waiting_since_ns < CHANCE_TO_PAIR_NS:
+            return []
+        source, target = publishers[pairer.source.name], publishers[pairer.target.name]
+        return [stamps_never_match(gap_ns, source.topic, target.topic)]
 
-    def status(self, now_ns: int, problems: list[Notice]) -> Status:
-        session, last = self._session, self._last
-        values = {name: str(count) for name, count in {**self.counts, "malformed": session.malformed}.items()}
-        values |= {"mode": session.settings.mode, "device": str(session.registrar.device)}
-        values["pairing"] = "arrival" if session.pairer.by_arrival else "stamp"
-        for side in SIDES:
-            inlet: Inlet = getattr(session.pairer, side)
-            alive = len(inlet.times_ns) > 1 and not self._silent(inlet, now_ns)
-            values[f"{side}_rate_hz"] = f"{NS / inlet.period_ns(by_arrival=True) if alive else 0:.1f}"
-            values[f"{side}_received"] = str(inlet.received)
-        if session.settings.mode == "calibrate":
-            values["calibration"] = session.calibrator.state.text
-            values["calibration_code"] = session.calibrator.state.code.value
-        if last:
-            values["verdict"], values["method"] = last.reason, last.method
-            values["verdict_code"] = last.code.value
-            values |= {
-                name: f"{getattr(last, name):.4g}" for name in ("confidence", "fitness", "overlap", "rmse")
-            }
-            values |= {f"{stage}_ms": f"{1e3 * seconds:.1f}" for stage, seconds in last.timings.items()}
+    def status(self, now_ns: int, problems: list[Notice], mode: str, device: str) -> Status:
+        pairer, result = self._link.pairer, self._last_result
+        values = {name: str(count) for name, count in asdict(self.counts).items()}
+        values |= {"mode": mode, "device": device, "pairing": "arrival" if pairer.by_arrival else "stamp"}
+        for sensor in (pairer.source, pairer.target):
+            values[f"{sensor.name}_rate_hz"] = f"{self._rate_hz(sensor, now_ns):.1f}"
+            values[f"{sensor.name}_received"] = str(sensor.received)
+        if mode == "calibrate":
+            state = self._link.calibrator.state
+            values |= {"calibration": state.text, "calibration_code": state.code.value}
+        if result:
+            values |= _result_values(result)
         if problems:
-            return Status(WARN, "; ".join(map(str, problems)), {"code": problems[0].code.value, **values})
-        if not last:
-            code = StreamCode.WAITING_FOR_FIRST_PAIR
-            return Status(WARN, "waiting for the first pair", {"code": code.value, **values})
-        return Status(OK if last.accepted else WARN, last.reason, {"code": last.code.value, **values})
+            return Status(problems[0].code, "; ".join(problem.text for problem in problems), values)
+        if result:
+            return Status(result.code, result.reason, values)
+        return Status(StreamCode.WAITING_FOR_FIRST_PAIR, "waiting for the first pair", values)
 
-    def _silent(self, inlet: Inlet, now_ns: int) -> bool:
-        return now_ns - (inlet.times_ns[-1][1] if inlet.times_ns else self._started_ns) >= SILENCE_NS
+    def _rate_hz(self, sensor: Sensor, now_ns: int) -> float:
+        if sensor.received < 2 or self._is_silent(sensor, now_ns):
+            return 0.0
+        return NS / sensor.period_ns(by_arrival=True)
+
+    def _is_silent(self, sensor: Sensor, now_ns: int) -> bool:
+        last_ns = sensor.last_arrival_ns()
+        since_ns = self._started_ns if last_ns is None else last_ns
+        return now_ns - since_ns >= SILENCE_NS
+
+
+def _silent_input(sensor_name: str, publishers: Publishers) -> Notice:
+    text = f"no {sensor_name} clouds on {publishers.topic}: {publishers.advice}"
+    return Notice(StreamCode.SILENT_INPUT, text, sensor_name)
+
+
+def _result_values(result: Registration) -> dict[str, str]:
+    return {
+        "verdict": result.reason,
+        "verdict_code": result.code.value,
+        "method": result.method,
+        "confidence": f"{result.confidence:.4g}",
+        "fitness": f"{result.fitness:.4g}",
+        "overlap": f"{result.overlap:.4g}",
+        "rmse": f"{result.rmse:.4g}",
+        **{f"{stage}_ms": f"{1e3 * seconds:.1f}" for stage, seconds in result.timings.items()},
+    }

@@ -4,7 +4,7 @@ from pcreg_ros.geometry.arrays import Transform
 from pcreg_ros.geometry.transforms import invert, pose_error
 from pcreg_ros.io.messages import Edge
 from pcreg_ros.stream.notices import Notice, StreamCode, log
-from pcreg_ros.stream.pairing import ScanPair
+from pcreg_ros.stream.scans import ScanPair
 from pcreg_ros.stream.tf.tree import FrameTree
 
 FAR_FROM_TREE_DEG = 3.0

@@ -7,9 +7,19 @@ from typing import Any
 from pcreg_ros.options import Option, check_fields, check_names, option, options
 from pcreg_ros.registration.settings import Settings
 
+# The sensors' names, which also name their topics and begin their parameters.
+SOURCE, TARGET = "source", "target"
+
 _RELIABILITY = ("auto", "reliable", "best_effort")
 _DURABILITY = ("auto", "volatile", "transient_local")
 _MATCHED = "Of the {} subscription. auto matches the publisher."
+
+
+@dataclass(frozen=True)
+class SensorSettings:
+    frame: str
+    reliability: str
+    durability: str
 
 
 @dataclass(frozen=True)
@@ -52,14 +62,21 @@ class StreamSettings:
     def __post_init__(self) -> None:
         check_fields(self)
 
+    @property
+    def sensors(self) -> dict[str, SensorSettings]:
+        """By sensor name."""
+        return {
+            SOURCE: SensorSettings(self.source_frame, self.source_reliability, self.source_durability),
+            TARGET: SensorSettings(self.target_frame, self.target_reliability, self.target_durability),
+        }
+
     @classmethod
     def from_values(cls, values: Mapping[str, Any]) -> "StreamSettings":
         """From flat names, as in a parameter file."""
         check_names(values, ALL_OPTIONS)
         engine = {name: value for name, value in values.items() if name in options(Settings)}
-        return cls(
-            Settings(**engine), **{name: value for name, value in values.items() if name not in engine}
-        )
+        own = {name: value for name, value in values.items() if name not in engine}
+        return cls(Settings(**engine), **own)
 
 
 ALL_OPTIONS: dict[str, Option] = options(StreamSettings) | options(Settings)

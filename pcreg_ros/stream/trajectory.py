@@ -10,7 +10,7 @@ from pcreg_ros.io.messages import NS
 from pcreg_ros.io.plots import Moment, plot_run
 from pcreg_ros.registration.result import Registration
 
-MAX_MOMENTS = 4000
+MAX_MOMENTS = 4000  # more than a plot has pixels across
 
 
 class Trajectory(ExitStack):
@@ -18,7 +18,7 @@ class Trajectory(ExitStack):
 
     def __init__(self, tum: Path | None, plot: Path | None, chained: bool) -> None:
         super().__init__()
-        self.pairs = self.accepted = 0
+        self._pairs = 0
         self._plot, self._chained = plot, chained
         self._T_last = rigid()
         self._moments: list[Moment] = []
@@ -35,12 +35,11 @@ class Trajectory(ExitStack):
             if self._file:
                 pose = " ".join(f"{value:.9f}" for value in (*self._T_last[:3, 3], *quaternion(self._T_last)))
                 self._file.write(f"{stamp_ns // NS}.{stamp_ns % NS:09} {pose}\n")
-        if self._plot and self.pairs % self._stride == 0:
+        if self._plot and self._pairs % self._stride == 0:
             latency_s = result.timings.get("total", 0)
             self._moments.append(
                 Moment(stamp_ns / NS, self._T_last, result.accepted, result.fitness, latency_s)
             )
             if len(self._moments) == MAX_MOMENTS:  # a long run is thinned, so memory stays bounded
                 self._moments, self._stride = self._moments[::2], 2 * self._stride
-        self.pairs += 1
-        self.accepted += result.accepted
+        self._pairs += 1

@@ -6,6 +6,7 @@ from support import POSE_A, POSE_B, ns
 
 from pcreg_ros.geometry.transforms import from_rpy, invert
 from pcreg_ros.io.messages import Edge
+from pcreg_ros.stream.events import StaticTransformsChanged
 from pcreg_ros.stream.settings import StreamSettings
 from pcreg_ros.stream.tf.broadcast import Broadcaster, fit_into_tree
 from pcreg_ros.stream.tf.tree import FrameTree
@@ -105,16 +106,16 @@ def test_the_first_transforms_wait_for_a_late_urdf_and_are_not_lost():
     tree = FrameTree()
     sender = broadcaster(tree)
     sender.offer(Edge("top", "lidar", POSE_A, 1), 0)
-    assert not sender.due(ns(0.5)).dynamic
+    assert not sender.due(ns(0.5))
     tree.add(Edge("mount", "lidar", POSE_B, 0, True))
-    assert [edge.child for edge in sender.due(ns(1)).dynamic] == ["mount"]
+    assert [due.edge.child for due in sender.due(ns(1))] == ["mount"]
 
 
 def test_a_stamp_is_published_once_and_inverting_swaps_the_frames():
     sender = broadcaster(FrameTree(), invert_tf=True)
     for _ in range(2):
         sender.offer(Edge("top", "lidar", POSE_A, 1), 0)
-    (edge,) = sender.due(ns(2)).dynamic
+    (edge,) = (due.edge for due in sender.due(ns(2)))
     assert (edge.parent, edge.child) == ("lidar", "top")
     assert np.allclose(edge.T_parent_child, invert(POSE_A))
 
@@ -124,9 +125,9 @@ def test_a_transform_waits_for_odometry_and_is_withheld_without_it(caplog):
     sender = broadcaster(tree, tf_discovery_s=0)
     for seconds in (2, 9):
         sender.offer(Edge("map", "base", POSE_A, ns(seconds)), 0)
-    assert not sender.due(0).dynamic
+    assert not sender.due(0)
     tree.add(moving(2))
-    (edge,) = sender.due(ns(5)).dynamic
+    (edge,) = (due.edge for due in sender.due(ns(5)))
     assert np.allclose(edge.T_parent_child @ moving(2).T_parent_child, POSE_A)
     assert "odom -> base is missing" in caplog.text
 
@@ -135,9 +136,9 @@ def test_a_latched_edge_is_withdrawn_when_its_child_gets_another_parent():
     tree = FrameTree()
     sender = broadcaster(tree, tf_discovery_s=0)
     sender.offer(Edge("top", "lidar", POSE_A, 1, static=True), 0)
-    assert [edge.child for edge in sender.due(0).static] == ["lidar"]
-    assert sender.due(0).static is None
+    assert [edge.child for edge in sender.due(0)[0].edges] == ["lidar"]
+    assert not sender.due(0)
     tree.add(Edge("top", "lidar", POSE_B, 0, True))
-    assert [edge.child for edge in sender.due(0).static] == ["lidar_registered"]
+    assert [edge.child for edge in sender.due(0)[0].edges] == ["lidar_registered"]
     tree.add(Edge("other", "lidar_registered", POSE_B, 0, True))
-    assert sender.due(0).static == []
+    assert sender.due(0) == [StaticTransformsChanged(())]

@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import ns
 
-from pcreg_ros.stream.pairing import Pairer, Scan
+from pcreg_ros.stream.pairing import Pairer, SuccessivePairer
+from pcreg_ros.stream.scans import Scan, Sensor
 from pcreg_ros.stream.settings import StreamSettings
 
 HOST_S = 1.7e9
@@ -12,10 +13,12 @@ HOST_S = 1.7e9
 
 def run(events, latched=False, **settings):
     """`events` are (arrival, side, stamp) in seconds. The system's clock is HOST_S plus the arrival."""
-    pairer, pairs = Pairer(StreamSettings(**settings)), []
+    sensors = {name: Sensor(name) for name in ("source", "target")}
+    pairer, pairs = Pairer(sensors["source"], sensors["target"], StreamSettings(**settings)), []
     for arrival_s, side, stamp_s in sorted(events, key=lambda event: event[0]):
         scan = Scan(None, side, ns(stamp_s), ns(arrival_s), ns(HOST_S) + ns(arrival_s), latched)
-        pairer.add(side, scan)
+        sensors[side].record(scan)
+        pairer.add(sensors[side], scan)
         pairs += pairer.take(scan.arrival_ns)
     return pairs + pairer.take(ns(1e6), flush=True)
 
@@ -41,8 +44,8 @@ def test_scans_pair_once_in_order_with_their_nearest(
         + stream("target", target_hz, latency_s=target_late_s)
     )
     assert len(pairs) >= 3 * min(source_hz, target_hz) - 4
-    for side in ("source", "target"):
-        assert (np.diff([getattr(pair, side).stamp_ns for pair in pairs]) > 0).all()
+    assert (np.diff([pair.source.stamp_ns for pair in pairs]) > 0).all()
+    assert (np.diff([pair.target.stamp_ns for pair in pairs]) > 0).all()
     assert all(abs(pair.gap_ns) <= ns(0.55 / max(source_hz, target_hz)) for pair in pairs[3:-1])
     assert all(pair.stamp_ns == pair.source.stamp_ns for pair in pairs)
 
@@ -62,10 +65,23 @@ def test_no_order_of_stamps_reuses_a_scan_or_exceeds_the_gap(events):
 
 
 def test_equal_stamps_pair_without_waiting():
-    pairer = Pairer(StreamSettings())
-    for side in ("source", "target"):
-        pairer.add(side, Scan(None, side, 5, 0, 0))
+    left, right = Sensor("left"), Sensor("right")
+    pairer = Pairer(left, right, StreamSettings())
+    for sensor in (left, right):
+        pairer.add(sensor, Scan(None, sensor.name, 5, 0, 0))
     assert len(pairer.take(0)) == 1
+
+
+def test_successive_scans_pair_with_the_one_before_however_old():
+    sensor, pairs = Sensor("source"), []
+    pairer = SuccessivePairer(sensor, StreamSettings())
+    for time_ns in (ns(1), ns(2), ns(60)):
+        pairer.add(sensor, Scan(None, "top", time_ns, time_ns, time_ns))
+        pairs += pairer.take(time_ns)
+    assert [(pair.source.stamp_ns, pair.target.stamp_ns) for pair in pairs] == [
+        (ns(2), ns(1)),
+        (ns(60), ns(2)),
+    ]
 
 
 @pytest.mark.parametrize("uptime_side", ["source", "target"])

@@ -23,27 +23,49 @@ from pcreg_ros.io.bags.writer import build
 from pcreg_ros.io.files import write_file
 from pcreg_ros.io.messages import Edge
 from pcreg_ros.io.point_cloud import PointCloud
-from pcreg_ros.stream.calibration import report as calibration_file
+from pcreg_ros.registration.codes import Code
 from pcreg_ros.stream.calibration.calibrator import Estimate, fuse
+from pcreg_ros.stream.events import (
+    PairRegistered,
+    PairsDropped,
+    Saved,
+    SaveFailed,
+    StaticTransformsChanged,
+    TransformDue,
+)
+from pcreg_ros.stream.health import Publishers
+from pcreg_ros.stream.notices import StreamCode
 from pcreg_ros.stream.session import Session
 from pcreg_ros.stream.settings import StreamSettings
 
 
 class Feeder:
-    def __init__(self, frames=("side", "top"), **values):
-        self.session = Session(StreamSettings.from_values({"tf_discovery_s": 0, **values}))
+    def __init__(self, frames=("side", "top"), live=False, **values):
         self.frames, self.now_s = frames, 10.0
+        settings = StreamSettings.from_values({"tf_discovery_s": 0, **values})
+        self.session = Session(settings, lambda: ns(self.now_s), live=live)
+        self.link = self.session.link
 
-    def feed(self, source, target=None):
+    def add(self, source, target=None):
         self.now_s += 0.1
         now_ns = ns(self.now_s)
-        for side, frame, points in zip(("source", "target"), self.frames, (source, target), strict=True):
+        for name, frame, points in zip(("source", "target"), self.frames, (source, target), strict=True):
             if points is not None:
-                self.session.add_cloud(side, cloud_message(points, frame, self.now_s), now_ns, now_ns)
-        (pair,) = self.session.take_pairs(now_ns)
-        outcome = self.session.process(pair, now_ns)
-        self.sent = self.session.broadcaster.due(now_ns)
-        return outcome.result
+                self.session.add_cloud(name, cloud_message(points, frame, self.now_s), now_ns, now_ns)
+
+    def step(self, **options):
+        self.events = self.session.step(**options)
+        self.edges = [due.edge for due in self.events_of(TransformDue)]
+        return [type(event) for event in self.events]
+
+    def events_of(self, kind):
+        return [event for event in self.events if isinstance(event, kind)]
+
+    def feed(self, source, target=None):
+        self.add(source, target)
+        self.step()
+        (registered,) = self.events_of(PairRegistered)
+        return registered.result
 
     def watch(self, simulated, sweeps):
         for seed in range(sweeps):
@@ -66,15 +88,15 @@ class Feeder:
 def test_frames_are_stripped_overridden_and_kept_distinct(street, frames, settings, wanted):
     feeder = Feeder(frames, **settings)
     feeder.feed(street.source, street.target)
-    assert [(edge.parent, edge.child) for edge in feeder.sent.dynamic] == [wanted]
+    assert [(edge.parent, edge.child) for edge in feeder.edges] == [wanted]
 
 
 def test_our_own_transform_coming_back_is_not_taken_for_a_parent(street):
     feeder = Feeder()
     feeder.feed(street.source, street.target)
-    feeder.session.add_tf(build.tf(feeder.sent.dynamic), static=False)
+    feeder.session.add_tf(build.tf(feeder.edges), static=False)
     feeder.feed(street.source, street.target)
-    assert [edge.child for edge in feeder.sent.dynamic] == ["side"]
+    assert [edge.child for edge in feeder.edges] == ["side"]
 
 
 def test_an_empty_frame_id_is_dropped_with_the_remedy(street, caplog):
@@ -86,7 +108,7 @@ def test_a_result_far_from_the_urdf_is_published_beside_it_with_a_warning(street
     feeder = Feeder()
     feeder.urdf(("base", "top", POSE_A), ("base", "side", POSE_A))
     feeder.feed(street.source, street.target)
-    (edge,) = feeder.sent.dynamic
+    (edge,) = feeder.edges
     assert edge.child == "side_registered"
     assert_pose(edge.T_parent_child, street.T_target_source)
     assert "far from the tf tree's top -> side" in caplog.text
@@ -107,7 +129,7 @@ def test_clouds_in_millimetres_never_reach_tf_unless_declared(street):
     assert "source_unit_m" in Feeder().feed(street.source * 1000, street.target * 1000).reason
     feeder = Feeder(source_unit_m=0.001, target_unit_m=0.001)
     feeder.feed(street.source * 1000, street.target * 1000)
-    assert_pose(feeder.sent.dynamic[0].T_parent_child, street.T_target_source)
+    assert_pose(feeder.edges[0].T_parent_child, street.T_target_source)
 
 
 def test_tracking_skips_the_network_and_recovers_from_a_jump(street):
@@ -123,7 +145,7 @@ def test_a_rejected_pair_publishes_nothing_and_keeps_the_last_pose(street):
     feeder = Feeder(mode="track")
     feeder.feed(street.source, street.target)
     assert not feeder.feed(rig_pair("lidar", 1).source, street.target).accepted
-    assert not feeder.sent.dynamic
+    assert not feeder.edges
     assert feeder.feed(street.source, street.target).method == "guess"
 
 
@@ -162,12 +184,12 @@ def test_a_robot_is_localised_along_a_500_m_map(town, mode):
         return feeder.feed(rig().source.scan(rng, [mesh], T_map_base @ T_base_side)), T_map_base
 
     result, _ = drive_to(300)
-    assert not result.accepted
+    assert result.code is Code.NO_POSE_YET
     assert "initialpose" in result.reason
     feeder.session.add_initial_pose(pose_message("map", from_rpy((0, 0, 0.5), (303, -1, 0)), feeder.now_s))
     for x_m in (300, 270, 230, 40, 0, -40):  # only odometry can carry the pose over steps this long
         result, T_map_base = drive_to(x_m)
-        (edge,) = feeder.sent.dynamic
+        (edge,) = feeder.edges
         assert (edge.parent, edge.child) == ("map", "odom")
         assert_pose(edge.T_parent_child @ invert(T_map_odom) @ T_map_base, T_map_base, 0.3, 0.1)
 
@@ -176,8 +198,9 @@ def test_a_robot_is_localised_along_a_500_m_map(town, mode):
 def test_a_still_rig_is_calibrated_to_a_fifth_of_a_degree_and_two_centimetres(sensors, seed):
     feeder = Feeder(mode="calibrate")
     feeder.watch(rig(sensors, seed), 6)
-    (edge,) = feeder.sent.static
-    assert not feeder.sent.dynamic
+    (changed,) = feeder.events_of(StaticTransformsChanged)
+    (edge,) = changed.edges
+    assert not feeder.edges
     assert_pose(edge.T_parent_child, rig(sensors, seed).T_target_source, 0.2, 0.02)
 
 
@@ -188,10 +211,10 @@ def test_a_moving_rig_is_not_fused_and_says_so(step_m):
         feeder.feed(
             rig().moved((x_m + step_m / 2, 0, 0)).scan_source(rng), rig().moved((x_m, 0, 0)).scan_target(rng)
         )
-    assert feeder.session.report() is None
-    assert f"stand still: it moved {step_m:.2f} m" in feeder.session.calibrator.state.text
+    assert feeder.link.describe() is None
+    assert f"stand still: it moved {step_m:.2f} m" in feeder.link.calibrator.state.text
     feeder.watch(rig().moved((8, 0, 0)), 7)
-    assert_pose(feeder.session.report()["T_target_source"], rig().T_target_source, 0.2, 0.02)
+    assert_pose(feeder.link.describe()["T_target_source"], rig().T_target_source, 0.2, 0.02)
 
 
 def test_fusion_ignores_outliers_and_repeats_do_not_shrink_the_covariance():
@@ -216,11 +239,10 @@ TREES = {
 @pytest.mark.parametrize("tree", TREES)
 def test_the_urdf_origin_and_the_command_compose_back_to_the_result(street, tmp_path, tree):
     edges, parent, child = TREES[tree]
-    feeder = Feeder()
+    feeder = Feeder(calibration_file=tmp_path / "c.yaml")
     feeder.urdf(*edges)
     T_measured = feeder.feed(street.source, street.target).T_target_source
-    calibration_file.write(feeder.session.report(), tmp_path / "c.yaml")
-    report = yaml.safe_load((tmp_path / "c.yaml").read_text())
+    report = yaml.safe_load(feeder.session.save().read_text())
     joint = ElementTree.fromstring(f"<joint>{report['urdf_joint']['xml']}</joint>")
     assert (joint.find("parent").get("link"), joint.find("child").get("link")) == (parent, child)
     assert ("change_m" in report["urdf_joint"]) == ((parent, child) in [edge[:2] for edge in edges])
@@ -236,6 +258,75 @@ def test_the_urdf_origin_and_the_command_compose_back_to_the_result(street, tmp_
             robot.add(Edge(*edge, 0, static=True))
         source = pasted[1] if pasted[1].endswith("_registered") else "side"
         assert_pose(robot.lookup("top", source, 0), T_measured, 1e-3, 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("live", "events"),
+    [
+        (True, [TransformDue, PairsDropped, PairRegistered]),
+        (False, [TransformDue] * 3 + [PairRegistered] * 3),
+    ],
+)
+def test_only_a_live_session_drops_pairs_for_the_newest(street, live, events):
+    feeder = Feeder(live=live)
+    for _ in range(3):
+        feeder.add(street.source, street.target)
+    assert feeder.step() == events
+    assert feeder.edges[-1].stamp_ns == ns(feeder.now_s)
+    assert feeder.session.health.counts.dropped == (2 if live else 0)
+    assert feeder.step() == []
+
+
+def test_a_parent_that_comes_while_a_pair_is_registered_is_respected(street):
+    feeder = Feeder(live=True)
+    feeder.add(street.source, street.target)
+    feeder.step(catch_up=lambda: feeder.urdf(("housing", "side", POSE_B)))
+    assert [edge.child for edge in feeder.edges] == ["housing"]
+
+
+def test_a_recording_is_saved_at_its_end(street, tmp_path):
+    feeder = Feeder(calibration_file=tmp_path / "pose.yaml")
+    feeder.feed(street.source, street.target)
+    assert not (tmp_path / "pose.yaml").exists()
+    assert feeder.session.step(flush=True) == [Saved(tmp_path / "pose.yaml")]
+    assert_pose(
+        yaml.safe_load((tmp_path / "pose.yaml").read_text())["T_target_source"], street.T_target_source
+    )
+
+
+def test_a_calibration_that_cannot_be_saved_is_still_published(tmp_path):
+    (tmp_path / "a file").touch()
+    path = tmp_path / "a file" / "rig.yaml"
+    feeder = Feeder(live=True, mode="calibrate", calibration_pairs=2, calibration_file=path)
+    feeder.watch(rig(), 3)
+    assert [type(event) for event in feeder.events] == [StaticTransformsChanged, PairRegistered, SaveFailed]
+    assert feeder.step() == []
+
+
+def test_the_status_has_a_code_for_each_state_of_the_streams(street):
+    feeder = Feeder(live=True, mode="calibrate", pairing="stamp")
+    publishers = {name: Publishers(f"/{name}", "advice") for name in feeder.session.sensors}
+
+    def status_after(seconds):
+        feeder.now_s += seconds
+        feeder.step()
+        return feeder.session.check_health(publishers)
+
+    assert status_after(0).code is StreamCode.WAITING_FOR_FIRST_PAIR
+    assert status_after(4).code is StreamCode.SILENT_INPUT
+    feeder.add(street.source, None)
+    feeder.now_s += 1
+    feeder.add(None, street.target)
+    assert status_after(1).code is StreamCode.STAMPS_NEVER_MATCH
+    feeder.add(street.source[:10], street.target)
+    status = status_after(0)
+    assert (status.code, status.ok) == (Code.TOO_FEW_POINTS, False)
+    assert status.values["calibration_code"] == "waiting_for_accepted_pair"
+    feeder.add(street.source, street.target)
+    assert status_after(0).ok
+    status = status_after(4)
+    assert (status.code, status.values["verdict_code"]) == (StreamCode.SILENT_INPUT, "aligned")
+    assert status.values["calibration_code"] == "waiting_for_second_scan"
 
 
 def test_a_refused_change_of_settings_changes_nothing(street):

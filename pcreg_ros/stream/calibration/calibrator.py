@@ -11,7 +11,7 @@ from pcreg_ros.registration.cloud import Cloud
 from pcreg_ros.registration.registrar import Registrar
 from pcreg_ros.registration.result import Registration
 from pcreg_ros.stream.notices import Notice, StreamCode
-from pcreg_ros.stream.pairing import ScanPair
+from pcreg_ros.stream.scans import ScanPair
 
 CHI_SQUARE_99 = 16.8  # with six degrees of freedom
 STILL = (0.1, 0.01)  # degrees and metres, as are the next four
@@ -47,6 +47,9 @@ class Calibrator:
         self._previous: tuple[Cloud, int] | None = None
         self._moved = True
 
+    def skip_rejected_pair(self) -> None:
+        self.state = Notice(StreamCode.WAITING_FOR_ACCEPTED_PAIR, "waiting for an accepted pair")
+
     def is_still(self, registrar: Registrar, pair: ScanPair, watched: Cloud) -> bool:
         """Compare a sensor's scan with its last, since motion between sweeps would bias the extrinsic."""
         previous, self._previous = self._previous, (watched, pair.stamp_ns)
@@ -70,8 +73,8 @@ class Calibrator:
         self._moved = True
         return False
 
-    def add(self, result: Registration, min_pairs: int) -> bool:
-        """Fuse a still, accepted pair. True if that gives a new settled estimate."""
+    def add(self, result: Registration, min_pairs: int) -> Estimate | None:
+        """Fuse a still, accepted pair. Returns the settled estimate, if it is new."""
         if self._moved:
             self._stops.append(deque(maxlen=PAIRS_A_STOP))
             self._moved = False
@@ -83,14 +86,14 @@ class Calibrator:
         ):
             text = f"settling: {estimate.pairs} of {len(samples)} still pairs agree"
             self.state = Notice(StreamCode.SETTLING, text)
-            return False
+            return None
         self.state = Notice(StreamCode.SETTLED, f"settled on {estimate.pairs} pairs")
         if self.settled and _within(
             difference(estimate.T_target_source, self.settled.T_target_source), WORTH_AN_UPDATE
         ):
-            return False
+            return None
         self.settled = estimate
-        return True
+        return estimate
 
 
 def fuse(samples: list[Estimate]) -> tuple[Estimate, Floats]:

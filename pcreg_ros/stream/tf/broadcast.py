@@ -7,12 +7,14 @@ import numpy as np
 
 from pcreg_ros.geometry.transforms import invert
 from pcreg_ros.io.messages import NS, Edge
+from pcreg_ros.stream.events import StaticTransformsChanged, TransformDue
 from pcreg_ros.stream.notices import Notice, StreamCode, log
 from pcreg_ros.stream.settings import StreamSettings
 from pcreg_ros.stream.tf.tree import FrameTree
 
-ODOMETRY_WAIT_NS = NS
-REMEMBERED = 256
+ODOMETRY_WAIT_NS = NS  # odometry for a stamp may come after the cloud, but not this long after
+REMEMBERED = 256  # edges, held or sent: many seconds' worth at any sensor's rate
+SAME_POSE = 1e-9  # above the rounding of a trip through a quaternion
 
 
 class NoEdgeError(Exception):
@@ -20,9 +22,9 @@ class NoEdgeError(Exception):
 
 
 @dataclass(frozen=True)
-class Broadcast:
-    dynamic: list[Edge]
-    static: list[Edge] | None  # replaces what is latched; None leaves that as it is
+class Pending:
+    wanted: Edge
+    since_ns: int
 
 
 def fit_into_tree(tree: FrameTree, wanted: Edge) -> Edge:
@@ -46,7 +48,7 @@ class Broadcaster:
         self.settings = settings
         self._tree = tree
         self._first_pair_ns: int | None = None
-        self._pending: deque[tuple[Edge, int]] = deque(maxlen=REMEMBERED)  # with its time of arrival
+        self._pending: deque[Pending] = deque(maxlen=REMEMBERED)
         self._sent: deque[Edge] = deque(maxlen=REMEMBERED)
         self._wanted_static: Edge | None = None
         self._latched: Edge | None = None
@@ -74,49 +76,56 @@ class Broadcaster:
         if result.static:
             self._wanted_static = result
         else:
-            self._pending.append((result, now_ns))
+            self._pending.append(Pending(result, now_ns))
 
     def withdraw(self) -> None:
         self._pending.clear()
         self._wanted_static = None
 
-    def due(self, now_ns: int, flush: bool = False) -> Broadcast:
+    def due(self, now_ns: int, *, flush: bool = False) -> list[TransformDue | StaticTransformsChanged]:
         """What to publish now, checked against the tree as it is now."""
         if not self.settings.publish_tf:
             self._pending.clear()
         if self.discovering(now_ns) and not flush:
-            return Broadcast([], None)
-        return Broadcast(self._dynamic(now_ns, flush), self._static())
+            return []
+        return [*self._dynamic(now_ns, flush), *self._static()]
 
-    def _dynamic(self, now_ns: int, flush: bool) -> list[Edge]:
-        edges = []
-        for _ in range(len(self._pending)):
-            wanted, since_ns = self._pending.popleft()
+    def _dynamic(self, now_ns: int, flush: bool) -> list[TransformDue]:
+        due = []
+        queued = list(self._pending)
+        self._pending.clear()
+        for pending in queued:
             try:
-                edge = fit_into_tree(self._tree, wanted)
+                edge = fit_into_tree(self._tree, pending.wanted)
             except NoEdgeError as error:
-                if flush or now_ns - since_ns > ODOMETRY_WAIT_NS:
-                    _warn_unpublished(wanted, error)
+                if flush or now_ns - pending.since_ns > ODOMETRY_WAIT_NS:
+                    _warn_unpublished(pending.wanted, error)
                 else:
-                    self._pending.append((wanted, since_ns))
+                    self._pending.append(pending)
                 continue
             last = self._sent[-1] if self._sent else None
             if not last or (last.child, last.stamp_ns) != (edge.child, edge.stamp_ns):
-                edges.append(self._send(edge))
-        return edges
+                due.append(TransformDue(self._send(edge)))
+        return due
 
-    def _static(self) -> list[Edge] | None:
-        edge, latched = None, self._latched
-        if self._wanted_static and self.settings.publish_tf:
-            wanted = self._wanted_static
-            try:
-                edge = fit_into_tree(self._tree, wanted)
-            except NoEdgeError as error:
-                _warn_unpublished(wanted, error)
-        if edge is latched or (edge and latched and _same(edge, latched)):
-            return None
+    def _static(self) -> list[StaticTransformsChanged]:
+        edge, latched = self._fitted_static(), self._latched
+        if edge is None:
+            self._latched = None
+            return [StaticTransformsChanged(())] if latched else []
+        if latched and _same(edge, latched):
+            return []
         self._latched = edge
-        return [self._send(edge)] if edge else []
+        return [StaticTransformsChanged((self._send(edge),))]
+
+    def _fitted_static(self) -> Edge | None:
+        if self._wanted_static is None or not self.settings.publish_tf:
+            return None
+        try:
+            return fit_into_tree(self._tree, self._wanted_static)
+        except NoEdgeError as error:
+            _warn_unpublished(self._wanted_static, error)
+            return None
 
     def _send(self, edge: Edge) -> Edge:
         last = self._sent[-1] if self._sent else None
@@ -135,4 +144,4 @@ def _warn_unpublished(wanted: Edge, error: NoEdgeError) -> None:
 def _same(a: Edge, b: Edge) -> bool:
     if (a.stamp_ns, a.parent, a.child) != (b.stamp_ns, b.parent, b.child):
         return False
-    return bool(np.abs(a.T_parent_child - b.T_parent_child).max() < 1e-9)
+    return bool(np.abs(a.T_parent_child - b.T_parent_child).max() < SAME_POSE)

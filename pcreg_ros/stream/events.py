@@ -1,0 +1,61 @@
+"""What a step of a session gives, for the node to publish and `pcreg bag` to print."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pcreg_ros.io.messages import Edge
+from pcreg_ros.io.point_cloud import PointCloud
+from pcreg_ros.registration.cloud import Cloud
+from pcreg_ros.registration.result import Registration
+from pcreg_ros.stream.scans import ScanPair
+
+
+@dataclass(frozen=True)
+class TransformDue:
+    """An edge for /tf."""
+
+    edge: Edge
+
+
+@dataclass(frozen=True)
+class StaticTransformsChanged:
+    """These replace all that the session has on /tf_static. There may be none."""
+
+    edges: tuple[Edge, ...]
+
+
+@dataclass(frozen=True)
+class PairsDropped:
+    """A live session passed over these for a newer pair."""
+
+    count: int
+
+
+@dataclass(frozen=True)
+class PairRegistered:
+    """The result may be accepted or rejected."""
+
+    pair: ScanPair
+    result: Registration
+    source: Cloud
+    target: Cloud
+    source_unit_m: float
+
+    def registered_cloud(self) -> PointCloud:
+        """The whole source, in the target's frame."""
+        return self.pair.source.cloud.moved(self.result.T_target_source, self.source_unit_m)
+
+
+@dataclass(frozen=True)
+class Saved:
+    path: Path
+
+
+@dataclass(frozen=True)
+class SaveFailed:
+    """An event and not an exception, so that the step's other events are not lost."""
+
+    error: OSError
+
+
+Event = TransformDue | StaticTransformsChanged | PairsDropped | PairRegistered | Saved | SaveFailed

@@ -1,0 +1,68 @@
+"""Named sensors, and the scans that they give."""
+
+from collections import deque
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import median
+
+from pcreg_ros.io.messages import NS
+from pcreg_ros.io.point_cloud import PointCloud
+
+USUAL_PERIOD_NS = NS // 10  # a spinning LiDAR's, until a sensor has shown its own
+TIMED_SCANS = 8  # enough for a median period that a lost scan or two does not move
+OFFSET_SCANS = 3  # enough to outlast a wild stamp, and few enough to follow a clock that jumps
+STREAM_SCANS = 3  # a map may be sent twice in quick succession
+STREAM_PERIOD_NS = NS // 2  # sensors are faster than this, and updates of a map slower
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    cloud: PointCloud
+    frame: str
+    stamp_ns: int  # 0 if the driver gave none
+    arrival_ns: int  # by a clock that never stops or goes back
+    clock_ns: int  # the system's ROS time on arrival
+    latched: bool = False
+
+
+@dataclass(frozen=True)
+class ScanPair:
+    source: Scan
+    target: Scan
+    stamp_ns: int  # for the outputs
+    gap_ns: int = 0  # how much later the source is than the target
+    fixed_target: bool = False
+
+
+@dataclass(frozen=True)
+class Timing:
+    stamp_ns: int
+    arrival_ns: int
+
+
+class Sensor:
+    """One input, and when its last few scans came."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.received = 0
+        self._timings: deque[Timing] = deque(maxlen=TIMED_SCANS)
+
+    def record(self, scan: Scan) -> None:
+        self._timings.append(Timing(scan.stamp_ns, scan.arrival_ns))
+        self.received += 1
+
+    def last_arrival_ns(self) -> int | None:
+        return self._timings[-1].arrival_ns if self._timings else None
+
+    def period_ns(self, *, by_arrival: bool) -> float:
+        times_ns = [timing.arrival_ns if by_arrival else timing.stamp_ns for timing in self._timings]
+        steps_ns = [later - earlier for earlier, later in pairwise(times_ns) if later > earlier]
+        return median(steps_ns) if steps_ns else USUAL_PERIOD_NS
+
+    def is_streaming(self) -> bool:
+        return self.received >= STREAM_SCANS and self.period_ns(by_arrival=True) < STREAM_PERIOD_NS
+
+    def clock_offsets_ns(self) -> list[int]:
+        """How far the latest stamps were ahead of their arrival."""
+        return [timing.stamp_ns - timing.arrival_ns for timing in list(self._timings)[-OFFSET_SCANS:]]
