@@ -14,7 +14,7 @@ from benchmarks.sensors import KINDS, full_size_rig
 from pcreg_ros.geometry.arrays import Floats
 from pcreg_ros.geometry.transforms import pose_error
 from pcreg_ros.io.messages import CLOUD_TYPE, TF_TYPE, read_edge, stamp_ns
-from tools.harness import LARGE_CLOUDS, Peer, Process, node_command, wait_for
+from tools.harness import LARGE_CLOUDS, NodeProcess, Peer, Process, node_command, wait_for
 
 SECONDS = 15
 WARM_UP_S = 3
@@ -40,8 +40,8 @@ class Run(ExitStack):
         super().__init__()
         self._T_true = full_size_rig(kind).T_target_source
         started_s = time.monotonic()
-        self.node = self.enter_context(Process(node_command(mode=mode), LARGE_CLOUDS))
-        self.node.wait_for("ready: ")
+        self.node = self.enter_context(NodeProcess(node_command(mode=mode), LARGE_CLOUDS))
+        self.node.wait_until_ready()
         self.ready_s = time.monotonic() - started_s
         self.peer = self.enter_context(Peer())
         self.peer.listen("/tf", TF_TYPE, self._measure)

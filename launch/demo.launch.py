@@ -1,8 +1,5 @@
 """The node on two simulated sensors, with no hardware: ros2 launch pcreg_ros demo.launch.py"""
 
-import atexit
-import shutil
-import tempfile
 from typing import Any
 
 from launch import LaunchDescription
@@ -10,17 +7,13 @@ from launch.actions import ExecuteProcess, OpaqueFunction, Shutdown
 from launch_ros.substitutions import ExecutableInPackage
 
 from pcreg_ros.ros import launching
+from pcreg_ros.ros.launching import Argument
 
-ARGUMENTS = {
-    "sensors": ("lidar", "lidar or depth."),
-    "rviz": ("false", "Open RViz with the clouds, the matches and tf."),
-}
+ARGUMENTS = [Argument("sensors", "lidar", "lidar or depth."), launching.RVIZ_ARGUMENT]
 
 
 def actions(context: Any) -> list[Any]:
-    folder = tempfile.mkdtemp(prefix="pcreg_demo_")
-    atexit.register(shutil.rmtree, folder)
-    given = {**context.launch_configurations, "bag": f"{folder}/bag", "config": ""}
+    given = {**context.launch_configurations, "bag": str(launching.temporary_folder() / "bag"), "config": ""}
 
     def pcreg(*words: str, **options: Any) -> Any:
         command = [ExecutableInPackage("pcreg", "pcreg_ros"), *words]
@@ -31,7 +24,7 @@ def actions(context: Any) -> list[Any]:
     node = launching.registration_node(given, "pcreg", "/source", "/target")
     running = [
         launching.when_ready([node], pcreg("play", given["bag"], "--loop")),
-        node,
+        node.action,
         *launching.rviz(given),
     ]
     simulated = ("simulate", given["bag"], "--sensors", given["sensors"])

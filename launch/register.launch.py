@@ -6,14 +6,16 @@ from launch import LaunchDescription
 from launch.actions import OpaqueFunction
 
 from pcreg_ros.ros import launching
+from pcreg_ros.ros.launching import Argument
 
-ARGUMENTS = {
-    "source": ("source", "The PointCloud2 topic to move."),
-    "target": ("target", "The PointCloud2 topic that stays."),
-    "mode": ("", "register, track or calibrate. It overrides the parameter file."),
-    "model": ("", "A model's name or a weights file. It overrides the parameter file."),
-    "rviz": ("false", "Open RViz with the clouds, the matches and tf."),
-}
+ARGUMENTS = [
+    Argument("source", "source", "The PointCloud2 topic to move."),
+    Argument("target", "target", "The PointCloud2 topic that stays."),
+    Argument("mode", "", "register, track or calibrate. It overrides the parameter file."),
+    Argument("model", "", "A model's name or a weights file. It overrides the parameter file."),
+    launching.RVIZ_ARGUMENT,
+    *launching.PLAYBACK_ARGUMENTS,
+]
 
 
 def actions(context: Any) -> list[Any]:
@@ -21,9 +23,8 @@ def actions(context: Any) -> list[Any]:
     node = launching.registration_node(
         given, "pcreg", given["source"], given["target"], mode=given["mode"], model=given["model"]
     )
-    return [*launching.bag_player(given, [node]), node, *launching.rviz(given)]
+    return [*launching.bag_player(given, [node]), node.action, *launching.rviz(given)]
 
 
 def generate_launch_description() -> Any:
-    arguments = launching.declare({**ARGUMENTS, **launching.PLAYBACK_ARGUMENTS})
-    return LaunchDescription([*arguments, OpaqueFunction(function=actions)])
+    return LaunchDescription([*launching.declare(ARGUMENTS), OpaqueFunction(function=actions)])

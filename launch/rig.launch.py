@@ -9,16 +9,19 @@ from launch import LaunchDescription
 from launch.actions import OpaqueFunction
 
 from pcreg_ros.ros import launching
+from pcreg_ros.ros.launching import Argument
 
-ARGUMENTS = {
-    "target": (None, "The reference sensor's PointCloud2 topic."),
-    "sources": (None, "The other sensors' topics, separated by commas."),
-    "source_frames": (
+ARGUMENTS = [
+    Argument("target", None, "The reference sensor's PointCloud2 topic."),
+    Argument("sources", None, "The other sensors' topics, separated by commas."),
+    Argument(
+        "source_frames",
         "",
         "A frame for each source, separated by commas, for drivers that give all the same.",
     ),
-    "folder": ("", "Where the calibration files go. By default, a new folder here."),
-}
+    Argument("folder", "", "Where the calibration files go. By default, a new folder here."),
+    *launching.PLAYBACK_ARGUMENTS,
+]
 
 
 def _items(text: str) -> list[str]:
@@ -47,9 +50,8 @@ def actions(context: Any) -> list[Any]:
         )
         for name, source, frame in zip(names, sources, frames, strict=True)
     ]
-    return [*launching.bag_player(given, nodes), *nodes]
+    return [*launching.bag_player(given, nodes), *(node.action for node in nodes)]
 
 
 def generate_launch_description() -> Any:
-    arguments = launching.declare({**ARGUMENTS, **launching.PLAYBACK_ARGUMENTS})
-    return LaunchDescription([*arguments, OpaqueFunction(function=actions)])
+    return LaunchDescription([*launching.declare(ARGUMENTS), OpaqueFunction(function=actions)])

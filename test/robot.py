@@ -16,18 +16,19 @@ OUTPUTS = {
 
 
 class Robot:
-    def __init__(self, stack, *arguments, command=None, **parameters):
+    def __init__(self, stack, *arguments, command=None, environment=None, **parameters):
         self.node = stack.enter_context(
-            Process(command or [*node_command(**{"tf_discovery_s": 0, **parameters}), *arguments])
+            Process(
+                command or [*node_command(**{"tf_discovery_s": 0, **parameters}), *arguments], environment
+            )
         )
         self.peer = stack.enter_context(Peer())
         self.frames = {"source": "side", "target": "top"}
         self.publishers, self._static = {}, []
-        self.node.wait_for("ready: ")
         self.peer.listen_to_tf()
         for topic, kind in OUTPUTS.items():
             self.peer.listen(topic, kind)
-        self.heard("/diagnostics")
+        self.node.wait_until(lambda: self.peer.heard["/diagnostics"], "the first status")
 
     def heard(self, topic):
         return wait_for(lambda: self.peer.heard[topic], f"a message on {topic}")[-1]

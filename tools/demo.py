@@ -18,7 +18,7 @@ from pcreg_ros.io.plots import plot_registration
 from pcreg_ros.registration.cloud import Cloud
 from pcreg_ros.registration.codes import Code
 from pcreg_ros.registration.result import Registration
-from tools.harness import LARGE_CLOUDS, NODE, PCREG, Peer, Process, wait_for
+from tools.harness import LARGE_CLOUDS, NODE, PCREG, NodeProcess, Peer, Process, wait_for
 
 LIMIT_DEG, LIMIT_M = 0.5, 0.05
 
@@ -29,11 +29,11 @@ def main(picture: str) -> int:
         print(
             "Starting the node, and simulating a roof LiDAR and a tilted side LiDAR in a street", flush=True
         )
-        node = stack.enter_context(Process(NODE))
+        node = stack.enter_context(NodeProcess(NODE))
         truth = json.loads(
             subprocess.run([*PCREG, "simulate", bag, "--json"], check=True, stdout=subprocess.PIPE).stdout
         )
-        node.wait_for("ready")
+        node.wait_until_ready()
         peer = stack.enter_context(Peer())
         peer.listen_to_tf()
         for topic, kind in (("/source", CLOUD_TYPE), ("/target", CLOUD_TYPE), ("/pcreg/pose", POSE_TYPE)):

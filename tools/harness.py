@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections import defaultdict
@@ -20,10 +21,12 @@ from rclpy.parameter import Parameter
 from pcreg_ros.io.messages import TF_TYPE, Edge, read_edge
 from pcreg_ros.ros.convert import message_class
 from pcreg_ros.ros.qos import profile
+from pcreg_ros.ros.readiness import READY_FILE_VARIABLE
 
 Found = TypeVar("Found")
 
-PATIENCE_S = 60.0
+PATIENCE_S = 60.0  # only a failure waits this long
+START_PATIENCE_S = 180.0  # a first start compiles the kernels
 NODE = (sys.executable, "-m", "pcreg_ros.ros.main")
 PCREG = (sys.executable, "-m", "pcreg_ros.cli")
 LARGE_CLOUDS = dict.fromkeys(
@@ -68,14 +71,23 @@ class Process(ExitStack):
     def output(self) -> str:
         return "".join(self.lines)
 
-    def wait_for(self, pattern: str, patience_s: float = 2 * PATIENCE_S) -> re.Match[str]:
-        def look() -> re.Match[str] | None:
-            ended = not self._reader.is_alive()
-            if (found := re.search(pattern, self.output)) or not ended:
-                return found
-            raise RuntimeError(f"the process ended before saying {pattern!r}:\n{self.output}")
+    def wait_until(self, look: Callable[[], Found | None], what: str) -> Found:
+        """Fails with the child's output, and at once if the child ends first."""
 
-        return wait_for(look, f"{pattern!r} in the output", patience_s)
+        def look_while_running() -> Found | None:
+            ended = not self._reader.is_alive()
+            found = look()
+            if ended and not found:
+                raise RuntimeError(f"the process ended before {what}:\n{self.output}")
+            return found
+
+        try:
+            return wait_for(look_while_running, what, START_PATIENCE_S)
+        except TimeoutError as error:
+            raise TimeoutError(f"{error}; the process said:\n{self.output}") from error
+
+    def wait_for(self, pattern: str) -> re.Match[str]:
+        return self.wait_until(lambda: re.search(pattern, self.output), f"{pattern!r} in the output")
 
     def stop(self, how: int = signal.SIGINT) -> int:
         self.child.send_signal(how)
@@ -85,6 +97,17 @@ class Process(ExitStack):
             os.killpg(self.child.pid, signal.SIGKILL)  # with any children of its own
         self._reader.join(5)
         return self.child.wait()
+
+
+class NodeProcess(Process):
+    def __init__(self, command: Sequence[object], environment: Mapping[str, str] | None = None) -> None:
+        folder = tempfile.TemporaryDirectory()
+        self._ready_file = Path(folder.name, "ready")
+        super().__init__(command, {**(environment or {}), READY_FILE_VARIABLE: str(self._ready_file)})
+        self.callback(folder.cleanup)
+
+    def wait_until_ready(self) -> None:
+        self.wait_until(self._ready_file.exists, "the node's readiness")
 
 
 def node_command(**parameters: object) -> list[str]:

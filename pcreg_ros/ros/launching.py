@@ -1,33 +1,59 @@
 """What the launch files share."""
 
+import atexit
 import os
-import re
-from collections.abc import Mapping
+import shutil
+import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ament_index_python.packages import get_package_share_directory
-from launch.actions import DeclareLaunchArgument, ExecuteProcess, RegisterEventHandler, Shutdown
-from launch.event_handlers import OnProcessIO
+from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, Shutdown, TimerAction
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-READY = re.compile(rb"\]: ready: ")
-MATCHING_DELAY_S = "1"
-PLAYBACK_ARGUMENTS = {
-    "config": ("", "A parameter file. config/pcreg.yaml lists the parameters."),
-    "bag": ("", "A bag to play once the node is ready. It turns on simulated time."),
-    "loop": ("false", "Play the bag again and again."),
-    "use_sim_time": ("false", "Follow /clock."),
-}
+from pcreg_ros.ros.readiness import READY_FILE_VARIABLE
+
+READY_POLL_S = 0.2  # little beside the seconds that a node takes to start
+MATCHING_DELAY_S = "1"  # for the nodes to discover the player's publishers
+CLOCK_RATE_HZ = "100"  # ten ticks to a LiDAR's sweep
 
 
-def declare(arguments: Mapping[str, tuple[str | None, str]]) -> list[Any]:
-    """From names to their default, or None if required, and their description."""
+@dataclass(frozen=True)
+class Argument:
+    name: str
+    default: str | None  # None if it is required
+    description: str
+
+
+@dataclass(frozen=True)
+class LaunchedNode:
+    action: Any
+    ready_file: Path  # exists once the node is ready
+
+
+RVIZ_ARGUMENT = Argument("rviz", "false", "Open RViz with the clouds, the matches and tf.")
+PLAYBACK_ARGUMENTS = [
+    Argument("config", "", "A parameter file. config/pcreg.yaml lists the parameters."),
+    Argument("bag", "", "A bag to play once the node is ready. It turns on simulated time."),
+    Argument("loop", "false", "Play the bag again and again."),
+    Argument("use_sim_time", "false", "Follow /clock."),
+]
+
+
+def declare(arguments: list[Argument]) -> list[Any]:
     return [
-        DeclareLaunchArgument(name, default_value=default, description=text)
-        for name, (default, text) in arguments.items()
+        DeclareLaunchArgument(argument.name, default_value=argument.default, description=argument.description)
+        for argument in arguments
     ]
+
+
+def temporary_folder() -> Path:
+    """It lasts as long as the launch."""
+    folder = tempfile.mkdtemp(prefix="pcreg_launch_")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
 
 
 def flag(given: dict[str, str], name: str) -> bool:
@@ -51,29 +77,33 @@ def shipped(name: str) -> str:
 def environment() -> dict[str, str]:
     """Our Fast DDS profile, unless the user has one. Its variable was renamed in Kilted."""
     names = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
-    return (
-        {} if any(map(os.environ.get, names)) else dict.fromkeys(names, shipped("fastdds_large_clouds.xml"))
-    )
+    if any(os.environ.get(name) for name in names):
+        return {}
+    return dict.fromkeys(names, shipped("fastdds_large_clouds.xml"))
 
 
 def simulated_time(given: dict[str, str]) -> dict[str, bool]:
     return {"use_sim_time": bool(given["bag"]) or flag(given, "use_sim_time")}
 
 
-def registration_node(given: dict[str, str], name: str, source: str, target: str, **texts: str) -> Any:
+def registration_node(
+    given: dict[str, str], name: str, source: str, target: str, **texts: str
+) -> LaunchedNode:
     """`texts` are parameters. They stay text, whatever they look like to YAML."""
     config = [existing_path(given, "config")] if given["config"] else []
     overrides = {key: ParameterValue(value, value_type=str) for key, value in texts.items() if value}
-    return Node(
+    ready_file = temporary_folder() / "ready"
+    action = Node(
         package="pcreg_ros",
         executable="registration_node",
         name=name,
         parameters=[*config, {**overrides, **simulated_time(given)}],
         remappings=[("source", source), ("target", target)],
-        additional_env=environment(),
+        additional_env={**environment(), READY_FILE_VARIABLE: str(ready_file)},
         output="screen",
         on_exit=Shutdown(),
     )
+    return LaunchedNode(action, ready_file)
 
 
 def rviz(given: dict[str, str]) -> list[Any]:
@@ -91,31 +121,24 @@ def rviz(given: dict[str, str]) -> list[Any]:
     ]
 
 
-def when_ready(nodes: list[Any], action: Any) -> Any:
-    """Start an action once, after every node has logged that it is ready."""
-    waiting = set(nodes)
+def when_ready(nodes: list[LaunchedNode], action: Any) -> Any:
+    """Start an action once, after every node is ready."""
 
-    def on_output(event: Any) -> Any:
-        if event.action not in waiting or not READY.search(event.text):
-            return None
-        waiting.remove(event.action)
-        return None if waiting else action
+    def check(context: Any) -> list[Any]:
+        if context.is_shutdown:
+            return []
+        if all(node.ready_file.exists() for node in nodes):
+            return [action]
+        return [when_ready(nodes, action)]
 
-    return RegisterEventHandler(OnProcessIO(on_stdout=on_output, on_stderr=on_output))
+    return TimerAction(period=READY_POLL_S, actions=[OpaqueFunction(function=check)])
 
 
-def bag_player(given: dict[str, str], nodes: list[Any]) -> list[Any]:
+def bag_player(given: dict[str, str], nodes: list[LaunchedNode]) -> list[Any]:
     if not given["bag"]:
         return []
-    command = [
-        "ros2",
-        "bag",
-        "play",
-        existing_path(given, "bag"),
-        "--delay",
-        MATCHING_DELAY_S,
-        "--clock",
-        "100",
-    ]
-    command += ["--loop"] * flag(given, "loop")
+    bag = existing_path(given, "bag")
+    command = ["ros2", "bag", "play", bag, "--delay", MATCHING_DELAY_S, "--clock", CLOCK_RATE_HZ]
+    if flag(given, "loop"):
+        command.append("--loop")
     return [when_ready(nodes, ExecuteProcess(cmd=command, additional_env=environment(), output="screen"))]

@@ -17,6 +17,7 @@ from pcreg_ros.ros import memory, parameters
 from pcreg_ros.ros.inputs import CloudInput
 from pcreg_ros.ros.outputs import Outputs
 from pcreg_ros.ros.qos import TF_DEPTH, profile
+from pcreg_ros.ros.readiness import signal_ready
 from pcreg_ros.ros.worker import Worker
 from pcreg_ros.stream.events import (
     PairRegistered,
@@ -82,9 +83,9 @@ class RegistrationNode(Node):
         self.create_timer(MATCH_PERIOD_S, self._match_publishers, clock=steady)
         self.create_timer(REPORT_PERIOD_S, self._on_report_timer, clock=steady)
         self._match_publishers()
-        # The launch files start a bag on this line.
         text = f"ready: {session.settings.mode} mode, network on {session.registrar.device}"
         log.info(Notice(StreamCode.READY, text))
+        signal_ready()
 
     def stop(self) -> None:
         self._worker.stop()

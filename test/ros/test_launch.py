@@ -1,5 +1,7 @@
 """These need the package built and sourced, as under colcon test."""
 
+from itertools import pairwise
+
 import pytest
 import yaml
 from support import assert_pose, needs_open3d, rig, scan
@@ -8,12 +10,13 @@ pytest.importorskip("launch_ros", reason="launch_ros is not installed")
 
 from ament_index_python.packages import get_packages_with_prefixes
 
-from tools.harness import Process, wait_for
+from tools.harness import PATIENCE_S, Process, wait_for
 
 if "pcreg_ros" not in get_packages_with_prefixes():
     pytest.skip("build and source the package first", allow_module_level=True)
 
 LAUNCH = ("ros2", "launch", "pcreg_ros")
+LOG_WITHOUT_MESSAGES = {"RCUTILS_CONSOLE_OUTPUT_FORMAT": "{severity} from {name}"}
 
 
 def test_register_launch_remaps_and_reads_a_config(start, street, tmp_path):
@@ -30,11 +33,23 @@ def test_a_missing_config_is_an_error(stack):
     assert launch.child.wait(30) != 0
 
 
-def test_demo_launch_needs_no_hardware(start):
+def test_demo_launch_needs_no_hardware_and_starts_whatever_the_form_of_the_log(start):
     needs_open3d()
-    robot = start(command=[*LAUNCH, "demo.launch.py"])
-    edges = wait_for(lambda: robot.peer.edges()[40:], "a second lap of the bag")
-    assert_pose(edges[0].T_parent_child, rig().T_target_source)
+    robot = start(command=[*LAUNCH, "demo.launch.py"], environment=LOG_WITHOUT_MESSAGES)
+
+    def looped():
+        return any(after.stamp_ns < before.stamp_ns for before, after in pairwise(robot.peer.edges()))
+
+    robot.node.wait_until(looped, "a second lap of the bag")
+    assert_pose(robot.peer.edges()[0].T_parent_child, rig().T_target_source)
+    assert "ready: " not in robot.node.output
+
+
+def test_a_node_that_fails_to_start_ends_the_launch_and_no_bag_is_played(stack, tmp_path):
+    launch = stack.enter_context(Process([*LAUNCH, "register.launch.py", "mode:=fast", f"bag:={tmp_path}"]))
+    launch.wait_for("mode must be one of")
+    launch.child.wait(PATIENCE_S)
+    assert "[ros2-" not in launch.output
 
 
 def test_a_bag_starts_once_the_node_is_ready_and_brings_its_clock(start, tmp_path):

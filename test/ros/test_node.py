@@ -37,7 +37,7 @@ from rosgraph_msgs.msg import Clock
 from std_srvs.srv import Trigger
 
 from pcreg_ros.ros.convert import build
-from tools.harness import NODE, Peer, Process, node_command, wait_for
+from tools.harness import NODE, PATIENCE_S, NodeProcess, Peer, Process, node_command, wait_for
 
 
 def test_two_streams_give_tf_a_pose_and_the_whole_registered_cloud_in_every_layout(start, street):
@@ -347,6 +347,20 @@ def test_a_bad_setting_ends_the_node_with_one_line(stack, parameters, words):
     node = stack.enter_context(Process(node_command(**parameters)))
     node.wait_for(words)
     assert node.child.wait(30) == 1
+    assert "Traceback" not in node.output
+
+
+def test_readiness_is_a_file_for_programs_and_a_line_for_people(stack):
+    node = stack.enter_context(NodeProcess(NODE, {"RCUTILS_CONSOLE_OUTPUT_FORMAT": "<{message}>"}))
+    node.wait_until_ready()
+    assert node.stop() == 0
+    assert "<ready: register mode, network on " in node.output
+
+
+def test_a_ready_file_that_cannot_be_made_ends_the_node_with_one_line(stack, tmp_path):
+    node = stack.enter_context(Process(NODE, {"PCREG_READY_FILE": str(tmp_path / "nowhere" / "ready")}))
+    node.wait_for("PCREG_READY_FILE: cannot create")
+    assert node.child.wait(PATIENCE_S) == 1
     assert "Traceback" not in node.output
 
 
