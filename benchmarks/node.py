@@ -3,6 +3,8 @@
 import sys
 import time
 from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,6 @@ import psutil
 
 from benchmarks.report import table
 from benchmarks.sensors import KINDS, full_size_rig
-from pcreg_ros.geometry.arrays import Floats
 from pcreg_ros.geometry.transforms import pose_error
 from pcreg_ros.io.messages import CLOUD_TYPE, TF_TYPE, read_edge, stamp_ns
 from tools.harness import LARGE_CLOUDS, NodeProcess, Peer, Process, node_command, wait_for
@@ -21,7 +22,21 @@ WARM_UP_S = 3
 SOAK_WARM_UP_SHARE = 0.1
 BAD_EVERY = 30
 WRONG_DEG, WRONG_M = 0.5, 0.1
+MAX_MEMORY_RATIO = 1.05  # of the most to the least, once warm: more is a leak
+MAX_LATENCY_RATIO = 2  # of the 99th percentile to the median: more is a stall
 BUSY = (sys.executable, "-c", "while True: pass")
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One transform from the node."""
+
+    latency_ms: float
+    wrong: bool
+
+
+def latency_ms(samples: list[Sample], percentile: float = 50) -> float:
+    return float(np.percentile([sample.latency_ms for sample in samples], percentile))
 
 
 def sensors(kind: str, *options: object) -> Process:
@@ -47,16 +62,17 @@ class Run(ExitStack):
         self.peer.listen("/tf", TF_TYPE, self._measure)
         self.peer.listen("/pcreg/registered", CLOUD_TYPE, lambda _: None)
 
-    def _measure(self, message: Any) -> tuple[float, float, float]:
+    def _measure(self, message: Any) -> Sample:
         (stamped,) = message.transforms
-        return age_ms(stamped.header), *pose_error(read_edge(stamped, False).T_parent_child, self._T_true)
+        waited_ms = age_ms(stamped.header)
+        error_deg, error_m = pose_error(read_edge(stamped, static=False).T_parent_child, self._T_true)
+        return Sample(waited_ms, wrong=error_deg > WRONG_DEG or error_m > WRONG_M)
 
-    def watch(self, seconds: float) -> Floats:
-        """Latency in ms, and error in degrees and metres, of each transform."""
+    def watch(self, seconds: float) -> list[Sample]:
         heard = self.peer.heard["/tf"]
         first = len(heard)
         time.sleep(seconds)
-        return np.reshape(heard[first:], (-1, 3))
+        return heard[first:]
 
     def warm_up(self) -> None:
         wait_for(lambda: self.peer.heard["/tf"], "a transform")
@@ -86,8 +102,8 @@ def stream_row(kind: str, mode: str) -> list[object]:
         quiet = run.watch(SECONDS)
         with Process(BUSY):
             busy = run.watch(SECONDS)
-        name = f"2 x {len(KINDS[kind][0]):,} points at {KINDS[kind][3]} Hz, {mode}"
-        latencies_ms = np.median(quiet[:, 0]), bare_ms, np.median(busy[:, 0])
+        name = f"2 x {len(KINDS[kind].rays):,} points at {KINDS[kind].rate_hz} Hz, {mode}"
+        latencies_ms = latency_ms(quiet), bare_ms, latency_ms(busy)
         return [name, len(quiet) / SECONDS, *latencies_ms, run.ready_s, run.memory_mb(), run.peak_mb()]
 
 
@@ -102,20 +118,22 @@ def soak(minutes: str = "10") -> bool:
                     memory_mb.append(run.memory_mb())
         alive = run.node.child.poll() is None and "ERROR" not in run.node.output
     skipped = round(SOAK_WARM_UP_SHARE * len(samples))
-    everything, warm_mb = np.concatenate(samples), memory_mb[skipped:]
-    median_ms, p99_ms = np.percentile(np.concatenate(samples[skipped:])[:, 0], [50, 99])
-    wrong = int(((everything[:, 1] > WRONG_DEG) | (everything[:, 2] > WRONG_M)).sum())
+    everything, warm = list(chain(*samples)), list(chain(*samples[skipped:]))
+    warm_mb = memory_mb[skipped:]
+    median_ms, p99_ms = latency_ms(warm), latency_ms(warm, 99)
+    wrong = len([sample for sample in everything if sample.wrong])
     memory = f"{min(warm_mb):.0f} to {max(warm_mb):.0f}"
     table(
         ["Minutes", "Transforms", "Wrong", "Crashes or errors", "MB", "Median ms", "99th percentile ms"],
-        [[minutes, len(everything), wrong, int(not alive), memory, median_ms, p99_ms]],
+        [[minutes, len(everything), wrong, 0 if alive else 1, memory, median_ms, p99_ms]],
     )
-    return bool(alive and not wrong and max(warm_mb) < 1.05 * min(warm_mb) and p99_ms < 2 * median_ms)
+    steady = max(warm_mb) < MAX_MEMORY_RATIO * min(warm_mb) and p99_ms < MAX_LATENCY_RATIO * median_ms
+    return alive and not wrong and steady
 
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["soak"]:
-        sys.exit(not soak(*sys.argv[2:]))
+        sys.exit(0 if soak(*sys.argv[2:]) else 1)
     table(
         [
             "Streams",

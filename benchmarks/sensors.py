@@ -3,12 +3,13 @@
 import argparse
 import itertools
 import time
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import rclpy
 from sensor_msgs.msg import PointCloud2
 
+from pcreg_ros.geometry.arrays import Points
 from pcreg_ros.io.messages import NS
 from pcreg_ros.io.point_cloud import PointCloud
 from pcreg_ros.ros.convert import build
@@ -16,33 +17,48 @@ from pcreg_ros.ros.qos import profile
 from pcreg_ros.simulation.rig import SOURCE_FRAME, TARGET_FRAME, Rig
 from pcreg_ros.simulation.sensors import camera_rays, spinning_rays
 
-# Rays, rows, bytes a point and rate: a 128-beam Ouster, and a RealSense.
+
+@dataclass(frozen=True)
+class Device:
+    rays: Points
+    rows: int
+    point_step: int
+    rate_hz: int
+    scene_seed: int
+
+
+# A 128-beam Ouster, and a RealSense.
 KINDS = {
-    "lidar": (spinning_rays(128, 1024, -22, 22), 128, 48, 10),
-    "depth": (camera_rays(640, 480, 87), 480, 20, 15),
+    "lidar": Device(spinning_rays(128, 1024, -22, 22), rows=128, point_step=48, rate_hz=10, scene_seed=0),
+    "depth": Device(camera_rays(640, 480, 87), rows=480, point_step=20, rate_hz=15, scene_seed=1),
 }
-SEEDS = {"lidar": 0, "depth": 1}
-SWEEPS = 4
+SWEEPS = 4  # played in a loop, since simulating is slower than real time
 
 
 def full_size_rig(kind: str) -> Rig:
-    rig, rays = Rig.of(kind, SEEDS[kind]), KINDS[kind][0]
+    rig, rays = Rig.of(kind, KINDS[kind].scene_seed), KINDS[kind].rays
     return replace(rig, source=replace(rig.source, rays=rays), target=replace(rig.target, rays=rays))
 
 
 def sweeps(kind: str) -> list[tuple[PointCloud, PointCloud]]:
     """Organised source and target clouds, in which a missed return is NaN."""
-    rig, rng, (rays, rows, step, _) = full_size_rig(kind), np.random.default_rng(0), KINDS[kind]
+    rig, rng, device = full_size_rig(kind), np.random.default_rng(0), KINDS[kind]
     layout = np.dtype(
-        {"names": [*"xyz", "intensity"], "formats": ["f4"] * 4, "offsets": [0, 4, 8, 16], "itemsize": step}
+        {
+            "names": [*"xyz", "intensity"],
+            "formats": ["f4"] * 4,
+            "offsets": [0, 4, 8, 16],
+            "itemsize": device.point_step,
+        }
     )
-    clouds = []
-    for scan in (rig.scan_source, rig.scan_target) * SWEEPS:
-        points, records = scan(rng), np.zeros(len(rays), layout)
+
+    def organised(points: Points) -> PointCloud:
+        records = np.zeros(len(device.rays), layout)
         for axis, values in zip("xyz", points.T, strict=True):
-            records[axis] = np.pad(values, (0, len(rays) - len(values)), constant_values=np.nan)
-        clouds.append(PointCloud(records, rows))
-    return list(zip(clouds[::2], clouds[1::2], strict=True))
+            records[axis] = np.pad(values, (0, len(records) - len(values)), constant_values=np.nan)
+        return PointCloud(records, device.rows)
+
+    return [(organised(rig.scan_source(rng)), organised(rig.scan_target(rng))) for _ in range(SWEEPS)]
 
 
 def main() -> None:
@@ -66,7 +82,7 @@ def main() -> None:
         node.create_publisher(PointCloud2, topic, profile(5, reliable=not arguments.best_effort))
         for topic in ("source", "target")
     ]
-    period_ns = NS // KINDS[arguments.kind][3]
+    period_ns = NS // KINDS[arguments.kind].rate_hz
     for number, (source, target) in enumerate(itertools.cycle(messages), 1):
         time.sleep((period_ns - time.time_ns() % period_ns) / NS)
         if not rclpy.ok():

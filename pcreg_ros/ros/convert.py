@@ -13,7 +13,10 @@ from pcreg_ros.io.messages import Builder
 from pcreg_ros.stream.events import PairRegistered
 from pcreg_ros.stream.health import Status
 
-DRAWN_MATCHES = 100
+DRAWN_MATCHES = 100  # more would hide the clouds
+KEYPOINTS_PER_RADIUS = 80  # sizes follow the source's, so that a part and a street look alike
+MIN_KEYPOINT_M = 1e-3  # RViz complains of a marker with no size
+TEXT_SIZE, TEXT_HEIGHT = 4, 20  # in keypoints
 ORANGE, BLUE, GREEN, RED = (0.94, 0.5, 0.06), (0.2, 0.55, 0.9), (0.1, 0.8, 0.3), (0.9, 0.15, 0.2)
 
 
@@ -72,7 +75,7 @@ def markers(event: PairRegistered) -> Any:
     ends = result.matches[:DRAWN_MATCHES].copy()
     ends[:, 0] = apply(result.T_target_source, ends[:, 0])
     agrees = result.match_agrees[:DRAWN_MATCHES]
-    size_m = max(event.source.radius_m / 80, 1e-3)
+    size_m = max(event.source.radius_m / KEYPOINTS_PER_RADIUS, MIN_KEYPOINT_M)
 
     def marker(
         name: str, kind: int, colour: tuple[float, float, float], scale_m: float, points: Points
@@ -87,13 +90,13 @@ def markers(event: PairRegistered) -> Any:
             points=[build.vector("Point", point) for point in points],
         )
 
-    verdict = marker(
-        "verdict", kinds.TEXT_VIEW_FACING, GREEN if result.accepted else RED, 4 * size_m, np.zeros((0, 3))
-    )
-    verdict.text = f"{'accepted' if result.accepted else 'rejected'}, {result.reason}".replace("; ", ";\n")
-    verdict.pose.position = build.vector(
-        "Point", result.T_target_source[:3, 3] * result.accepted + (0, 0, 20 * size_m)
-    )
+    if result.accepted:
+        word, colour, anchor_m = "accepted", GREEN, result.T_target_source[:3, 3]
+    else:
+        word, colour, anchor_m = "rejected", RED, np.zeros(3)  # the pose may be anywhere, and out of sight
+    verdict = marker("verdict", kinds.TEXT_VIEW_FACING, colour, TEXT_SIZE * size_m, np.zeros((0, 3)))
+    verdict.text = f"{word}, {result.reason}".replace("; ", ";\n")
+    verdict.pose.position = build.vector("Point", anchor_m + np.array([0, 0, TEXT_HEIGHT * size_m]))
     drawn = [
         marker("source keypoints", kinds.SPHERE_LIST, ORANGE, size_m, ends[:, 0]),
         marker("target keypoints", kinds.SPHERE_LIST, BLUE, size_m, ends[:, 1]),

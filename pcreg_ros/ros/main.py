@@ -9,7 +9,8 @@ from typing import NoReturn
 
 from pcreg_ros.ros import memory
 
-SPIN_S = 0.1
+SPIN_S = 0.1  # how late a signal may be noticed
+GIL_SWITCH_S = 0.0005  # the engine takes the GIL often, and briefly
 PIP_NAMES = {
     "yaml": "pyyaml",
     "lzf": "python-neo-lzf",
@@ -25,10 +26,12 @@ def on_signals(handle: Callable[[], object]) -> None:
 
 def missing_module(error: ModuleNotFoundError) -> str:
     name = (error.name or "").partition(".")[0]
-    ros = name in ("rclpy", "rcl_interfaces") or name.endswith(("_msgs", "_srvs"))
-    install = f"{sys.executable} -m pip install {PIP_NAMES.get(name, name)}"
-    pip = f"run `{install}`, or `python -m colcon build` with a Python that has it"
-    return f"{sys.executable} cannot import {name}: {'source ROS 2 first' if ros else pip}"
+    if name in ("rclpy", "rcl_interfaces") or name.endswith(("_msgs", "_srvs")):
+        remedy = "source ROS 2 first"
+    else:
+        install = f"{sys.executable} -m pip install {PIP_NAMES.get(name, name)}"
+        remedy = f"run `{install}`, or `python -m colcon build` with a Python that has it"
+    return f"{sys.executable} cannot import {name}: {remedy}"
 
 
 def _run() -> None:
@@ -58,7 +61,7 @@ def _run() -> None:
 def main() -> NoReturn:
     on_signals(lambda: os._exit(0))
     memory.keep_freed()
-    sys.setswitchinterval(0.0005)  # the engine takes the GIL often, and briefly
+    sys.setswitchinterval(GIL_SWITCH_S)
     try:
         _run()
     except ModuleNotFoundError as error:

@@ -1,6 +1,7 @@
 """The node's publishers. A message that nobody subscribes to is not built."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,36 +15,47 @@ from pcreg_ros.io.point_cloud import FLOAT32_REACH_M, PointCloud
 from pcreg_ros.registration.cloud import Cloud
 from pcreg_ros.ros import convert
 from pcreg_ros.ros.convert import build
-from pcreg_ros.ros.qos import profile
+from pcreg_ros.ros.qos import TF_DEPTH, profile
 from pcreg_ros.stream.events import PairRegistered
 from pcreg_ros.stream.health import Status
 
 VIEW_FRAME = "pcreg_view"  # RViz's fixed frame, whatever the user's frames are called
-VIEW_POINTS = 100_000
-# Type and queue depth.
-TOPICS = {
-    "/tf": (TF_TYPE, 100),
-    "/tf_static": (TF_TYPE, 1),
-    "/diagnostics": ("diagnostic_msgs/msg/DiagnosticArray", 10),
-    "~/pose": (POSE_TYPE, 10),
-    "~/registered": (CLOUD_TYPE, 2),
-    "~/matches": ("visualization_msgs/msg/MarkerArray", 1),
-    "~/view/source": (CLOUD_TYPE, 1),
-    "~/view/target": (CLOUD_TYPE, 1),
-}
+VIEW_POINTS = 100_000  # enough to judge a fit by eye, and quick to send
+
+
+@dataclass(frozen=True)
+class Topic:
+    name: str
+    message_type: str
+    depth: int
+    latched: bool = False
+
+
+TOPICS = (
+    Topic("/tf", TF_TYPE, TF_DEPTH),
+    Topic("/tf_static", TF_TYPE, depth=1, latched=True),
+    Topic("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray", depth=10),
+    Topic("~/pose", POSE_TYPE, depth=10),
+    Topic("~/registered", CLOUD_TYPE, depth=2),
+    Topic("~/matches", "visualization_msgs/msg/MarkerArray", depth=1),
+    Topic("~/view/source", CLOUD_TYPE, depth=1),
+    Topic("~/view/target", CLOUD_TYPE, depth=1),
+)
 
 
 class Outputs:
     def __init__(self, node: Node) -> None:
         self._node = node
         self._publishers = {
-            topic: node.create_publisher(
-                convert.message_class(kind), topic, profile(depth, latched=topic == "/tf_static")
+            topic.name: node.create_publisher(
+                convert.message_class(topic.message_type),
+                topic.name,
+                profile(topic.depth, latched=topic.latched),
             )
-            for topic, (kind, depth) in TOPICS.items()
+            for topic in TOPICS
         }
         self._calibration: list[Edge] = []
-        self._view: list[Edge] = []
+        self._view: Edge | None = None
 
     def transform(self, edge: Edge) -> None:
         self._publishers["/tf"].publish(build.tf([edge]))
@@ -70,15 +82,15 @@ class Outputs:
             self._publishers[topic].publish(make())
 
     def _latch(self) -> None:
-        self._publishers["/tf_static"].publish(build.tf(self._calibration + self._view))
+        edges = [*self._calibration, self._view] if self._view else self._calibration
+        self._publishers["/tf_static"].publish(build.tf(edges))
 
     def _viewed(self, cloud: Cloud, event: PairRegistered) -> Any:
         """A cloud's own coordinates, drawn in the view frame, which needs no transform to show."""
-        frame, origin_m = event.pair.target.frame, _view_origin(event.target)
-        if [(edge.parent, tuple(edge.T_parent_child[:3, 3])) for edge in self._view] != [
-            (frame, tuple(origin_m))
-        ]:
-            self._view = [Edge(frame, VIEW_FRAME, rigid(None, origin_m), event.pair.stamp_ns, static=True)]
+        frame, T_frame_view = event.pair.target.frame, rigid(None, _view_origin(event.target))
+        view = self._view
+        if view is None or view.parent != frame or not np.array_equal(view.T_parent_child, T_frame_view):
+            self._view = Edge(frame, VIEW_FRAME, T_frame_view, event.pair.stamp_ns, static=True)
             self._latch()
         points = thin(cloud.points, VIEW_POINTS) + (cloud.centre_m - _view_origin(cloud)).astype(np.float32)
         return build.cloud(PointCloud.from_xyz(points), VIEW_FRAME, 0)

@@ -17,8 +17,10 @@ def declare(node: Node) -> dict[str, Any]:
     """Declare every setting on a node that has declared its overrides, and return the values given."""
     given = values_of(node.get_parameters_by_prefix("").values())
     for name in node.get_parameters_by_prefix(""):
+        if name.startswith(RCLPY_PARAMETERS):
+            continue
         try:
-            check_names([name] if not name.startswith(RCLPY_PARAMETERS) else [], ALL_OPTIONS)
+            check_names([name], ALL_OPTIONS)
         except ValueError as error:  # not fatal: a file's /** section also serves other nodes
             log.warning(Notice(StreamCode.UNKNOWN_PARAMETER, f"ignored {error}", name))
     for name, option in ALL_OPTIONS.items():

@@ -14,10 +14,11 @@ from pcreg_ros.ros.convert import build, message_class
 from pcreg_ros.ros.qos import profile
 from pcreg_ros.stream.replay import POSE_TOPICS
 
-CLOCK_STEP_NS = NS // 50
+CLOCK_STEP_NS = NS // 50  # several ticks to a LiDAR's sweep
+POLL_S = 0.05
 MATCH_S = 1.5  # a subscriber may see us later than we see it: Fast DDS repeats discovery each second
 FLUSH_S = 0.5  # for the last messages to leave
-LOOP_GAP_NS = NS // 10
+LOOP_GAP_NS = NS // 10  # a sweep, so that two laps' clouds do not come at once
 
 
 class Player:
@@ -41,10 +42,10 @@ class Player:
     def wait_for_subscribers(self, patience_s: float) -> None:
         deadline_s = time.monotonic() + patience_s
         clouds = [self._publishers[name] for name in self._bag.cloud_topics]
-        while time.monotonic() < deadline_s and not any(
-            publisher.get_subscription_count() for publisher in clouds
-        ):
-            time.sleep(0.05)
+        while time.monotonic() < deadline_s:
+            if any(publisher.get_subscription_count() for publisher in clouds):
+                break
+            time.sleep(POLL_S)
         time.sleep(MATCH_S)
 
     def play_once(self) -> None:
@@ -54,17 +55,18 @@ class Player:
                 first_ns, now_ns = record.time_ns, record.time_ns - 1
             while now_ns < record.time_ns:
                 now_ns = min(now_ns + CLOCK_STEP_NS, record.time_ns)
-                time.sleep(max(started_s + (now_ns - first_ns) / NS / self._rate - time.monotonic(), 0))
+                due_s = started_s + (now_ns - first_ns) / NS / self._rate
+                time.sleep(max(due_s - time.monotonic(), 0))
                 self._clock.publish(Clock(clock=build.time(now_ns)))
             self._publish(record)
         time.sleep(LOOP_GAP_NS / NS / self._rate)
 
     def _publish(self, record: Record) -> None:
-        if (
-            record.topic.name == "/tf_static"
-        ):  # one publisher stands in for many, so it latches all their edges
+        if record.topic.name == "/tf_static":
+            # One publisher stands in for many, so it latches all their edges.
             self._static |= {
-                stamped.child_frame_id: read_edge(stamped, True) for stamped in record.message().transforms
+                stamped.child_frame_id: read_edge(stamped, static=True)
+                for stamped in record.message().transforms
             }
             self._publishers["/tf_static"].publish(build.tf(self._static.values()))
         else:

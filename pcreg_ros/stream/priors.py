@@ -7,6 +7,7 @@ from pcreg_ros.stream.notices import Notice, StreamCode, log
 from pcreg_ros.stream.scans import ScanPair
 from pcreg_ros.stream.tf.tree import FrameTree
 
+# More than a mounting taken from a drawing is usually off by.
 FAR_FROM_TREE_DEG = 3.0
 FAR_FROM_TREE_M = 0.2
 
@@ -61,14 +62,15 @@ class Priors:
             log.warning(Notice(StreamCode.INITIAL_POSE_OF_SENSOR, text, base))
             base = source
         T_target_given = self._tree.latest(target, pose.parent or target, stamp_ns)
-        if T_target_given is None or not self._tree.common_ancestor(base, source):
-            missing = (
-                f"{target} -> {pose.parent}"
-                if T_target_given is None
-                else f"{base} -> {source} (see base_frame)"
-            )
-            text = f"initialpose is waiting for {missing} on /tf"
-            log.warning(Notice(StreamCode.INITIAL_POSE_WAITING, text, missing))
+        if T_target_given is None:
+            _warn_of_missing(f"{target} -> {pose.parent}")
+            return
+        if not self._tree.common_ancestor(base, source):
+            _warn_of_missing(f"{base} -> {source} (see base_frame)")
             return
         self._anchor_at(target, base, T_target_given @ pose.T_parent_child, stamp_ns)
         self._initial = None
+
+
+def _warn_of_missing(edge: str) -> None:
+    log.warning(Notice(StreamCode.INITIAL_POSE_WAITING, f"initialpose is waiting for {edge} on /tf", edge))

@@ -25,21 +25,30 @@ class Trajectory(ExitStack):
         self._stride = 1
         self._file: TextIO | None = None
         if tum:
-            self._file = self.enter_context(self.enter_context(atomic_path(tum)).open("w", encoding="ascii"))
-        if plot:
-            self.push(lambda failure, *_: None if failure else plot_run(self._moments, plot))
+            draft = self.enter_context(atomic_path(tum))
+            self._file = self.enter_context(draft.open("w", encoding="ascii"))
+        self.push(self._draw_unless_failed)
 
     def add(self, stamp_ns: int, result: Registration) -> None:
         if result.accepted:
             self._T_last = self._T_last @ result.T_target_source if self._chained else result.T_target_source
-            if self._file:
-                pose = " ".join(f"{value:.9f}" for value in (*self._T_last[:3, 3], *quaternion(self._T_last)))
-                self._file.write(f"{stamp_ns // NS}.{stamp_ns % NS:09} {pose}\n")
+            self._write_pose(stamp_ns)
         if self._plot and self._pairs % self._stride == 0:
-            latency_s = result.timings.get("total", 0)
-            self._moments.append(
-                Moment(stamp_ns / NS, self._T_last, result.accepted, result.fitness, latency_s)
-            )
-            if len(self._moments) == MAX_MOMENTS:  # a long run is thinned, so memory stays bounded
-                self._moments, self._stride = self._moments[::2], 2 * self._stride
+            self._keep_for_plot(stamp_ns, result)
         self._pairs += 1
+
+    def _write_pose(self, stamp_ns: int) -> None:
+        if self._file:
+            pose = " ".join(f"{value:.9f}" for value in (*self._T_last[:3, 3], *quaternion(self._T_last)))
+            self._file.write(f"{stamp_ns // NS}.{stamp_ns % NS:09} {pose}\n")
+
+    def _keep_for_plot(self, stamp_ns: int, result: Registration) -> None:
+        latency_s = result.timings.get("total", 0)
+        self._moments.append(Moment(stamp_ns / NS, self._T_last, result.accepted, result.fitness, latency_s))
+        if len(self._moments) == MAX_MOMENTS:  # a long run is thinned, so memory stays bounded
+            self._moments = self._moments[::2]
+            self._stride *= 2
+
+    def _draw_unless_failed(self, failure: type[BaseException] | None, *_: object) -> None:
+        if self._plot and failure is None:
+            plot_run(self._moments, self._plot)

@@ -220,7 +220,7 @@ def test_a_moving_rig_is_not_fused_and_says_so(step_m):
 def test_fusion_ignores_outliers_and_repeats_do_not_shrink_the_covariance():
     rng, covariance = np.random.default_rng(0), 1e-6 * np.eye(6)
     good = [Estimate(perturb(POSE_A, rng.normal(0, 1e-3, 6)), covariance, 1) for _ in range(20)]
-    estimate, _ = fuse([Estimate(POSE_B, covariance / 100, 1)] * 5 + good)
+    estimate = fuse([Estimate(POSE_B, covariance / 100, 1)] * 5 + good).estimate
     assert estimate.pairs == 20
     assert_pose(estimate.T_target_source, POSE_A, 0.05, 0.001)
     assert np.allclose(estimate.covariance, covariance, atol=1e-12)

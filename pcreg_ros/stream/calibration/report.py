@@ -50,13 +50,12 @@ def describe(
 
 def summary(report: dict[str, Any]) -> str:
     lines = [f"{report['target_frame']} -> {report['source_frame']} from {report['pairs']} pairs"]
-    lines += [report["static_transform_publisher"]] if "static_transform_publisher" in report else []
+    if command := report.get("static_transform_publisher"):
+        lines.append(command)
     if joint := report.get("urdf_joint"):
-        change = (
-            f"{joint['change_deg']} deg and {joint['change_m']} m from the tree's"
-            if "change_m" in joint
-            else "new"
-        )
+        change = "new"
+        if "change_m" in joint:
+            change = f"{joint['change_deg']} deg and {joint['change_m']} m from the tree's"
         lines += [f"URDF joint ({change}):", joint["xml"]]
     return "\n".join(lines)
 
@@ -74,15 +73,14 @@ def _pose(T: Transform) -> dict[str, list[float]]:
         warnings.simplefilter("ignore")  # at a pitch of 90 degrees the angles are not unique, but right
         rpy = Rotation.from_matrix(T[:3, :3]).as_euler("xyz")
     parts = {"translation_m": T[:3, 3], "quaternion_xyzw": quaternion(T), "rpy_rad": rpy}
-    return {name: (values.round(8) + 0).tolist() for name, values in parts.items()}
+    return {name: (values.round(8) + 0).tolist() for name, values in parts.items()}  # + 0 clears -0.0
 
 
 def _command(edge: Edge) -> str:
     pose = _pose(edge.T_parent_child)
     words = ["ros2", "run", "tf2_ros", "static_transform_publisher"]
-    for name, value in zip(
-        ("x", "y", "z", "qx", "qy", "qz", "qw"), pose["translation_m"] + pose["quaternion_xyzw"], strict=True
-    ):
+    values = pose["translation_m"] + pose["quaternion_xyzw"]
+    for name, value in zip(("x", "y", "z", "qx", "qy", "qz", "qw"), values, strict=True):
         words += [f"--{name}", f"{value:.8f}"]
     return shlex.join([*words, "--frame-id", edge.parent, "--child-frame-id", edge.child])
 

@@ -1,7 +1,6 @@
 """The tf tree, as everyone else publishes it."""
 
 from bisect import bisect_left, insort
-from operator import attrgetter
 
 import numpy as np
 
@@ -9,12 +8,10 @@ from pcreg_ros.geometry.arrays import Transform
 from pcreg_ros.geometry.transforms import difference, invert, perturb
 from pcreg_ros.io.messages import NS, Edge
 
-HISTORY_NS = 10 * NS
-MAX_HISTORY = 2000
-JUMP_BACK_NS = NS
+HISTORY_NS = 10 * NS  # as tf2 keeps
+MAX_HISTORY = 2000  # samples of one edge; it bounds memory when stamps stand still
+JUMP_BACK_NS = NS  # an older sample is not late: a bag has looped, or a clock was set
 MAX_AGE_NS = NS // 50  # how far past a moving edge's newest sample it may still be used
-
-_stamp = attrgetter("stamp_ns")
 
 
 class FrameTree:
@@ -25,28 +22,18 @@ class FrameTree:
         if not edge.parent or not edge.child or edge.parent == edge.child:
             return
         history = self._history.get(edge.child, [])
-        last = history[-1] if history else edge
-        if (
-            edge.static
-            or last.static
-            or last.parent != edge.parent
-            or edge.stamp_ns < last.stamp_ns - JUMP_BACK_NS
-        ):
+        if history and not _continues(history[-1], edge):
             history = []
         insort(history, edge, key=_stamp)
-        del history[
-            : max(
-                bisect_left(history, edge.stamp_ns - HISTORY_NS, key=_stamp) - 1,
-                len(history) - MAX_HISTORY,
-                0,
-            )
-        ]
+        first_recent = bisect_left(history, edge.stamp_ns - HISTORY_NS, key=_stamp)
+        first_kept = max(first_recent - 1, 0)  # one older sample, to interpolate from
+        del history[:first_kept]
+        del history[:-MAX_HISTORY]
         self._history[edge.child] = history
 
     def __contains__(self, frame: str) -> bool:
-        return frame in self._history or any(
-            history[-1].parent == frame for history in self._history.values()
-        )
+        parents = (history[-1].parent for history in self._history.values())
+        return frame in self._history or frame in parents
 
     def lineage(self, frame: str, static_only: bool = False) -> list[str]:
         """The frame, its parent, and so on to the root. A loop ends where it would repeat."""
@@ -68,20 +55,34 @@ class FrameTree:
         ancestor = self.common_ancestor(to_frame, from_frame)
         if ancestor is None:
             return None
-        poses = []
-        for frame in (to_frame, from_frame):
-            lineage, T_ancestor_frame = self.lineage(frame), np.eye(4)
-            for child in lineage[: lineage.index(ancestor)]:
-                T_parent_child = _at(self._history[child], stamp_ns, max_age_ns)
-                if T_parent_child is None:
-                    return None
-                T_ancestor_frame = T_parent_child @ T_ancestor_frame
-            poses.append(T_ancestor_frame)
-        return invert(poses[0]) @ poses[1]
+        T_ancestor_to = self._pose_in(ancestor, to_frame, stamp_ns, max_age_ns)
+        T_ancestor_from = self._pose_in(ancestor, from_frame, stamp_ns, max_age_ns)
+        if T_ancestor_to is None or T_ancestor_from is None:
+            return None
+        return invert(T_ancestor_to) @ T_ancestor_from
 
     def latest(self, to_frame: str, from_frame: str, stamp_ns: int) -> Transform | None:
         """The nearest in time, however old: good enough for a prior, which is checked anyway."""
         return self.lookup(to_frame, from_frame, stamp_ns, np.inf)
+
+    def _pose_in(self, ancestor: str, frame: str, stamp_ns: int, max_age_ns: float) -> Transform | None:
+        lineage, T_ancestor_frame = self.lineage(frame), np.eye(4)
+        for child in lineage[: lineage.index(ancestor)]:
+            T_parent_child = _at(self._history[child], stamp_ns, max_age_ns)
+            if T_parent_child is None:
+                return None
+            T_ancestor_frame = T_parent_child @ T_ancestor_frame
+        return T_ancestor_frame
+
+
+def _stamp(edge: Edge) -> int:
+    return edge.stamp_ns
+
+
+def _continues(last: Edge, edge: Edge) -> bool:
+    """Whether both are samples of one motion, so that poses between them can be interpolated."""
+    moving = not (last.static or edge.static)
+    return moving and last.parent == edge.parent and edge.stamp_ns >= last.stamp_ns - JUMP_BACK_NS
 
 
 def _at(history: list[Edge], stamp_ns: int, max_age_ns: float) -> Transform | None:
@@ -90,5 +91,5 @@ def _at(history: list[Edge], stamp_ns: int, max_age_ns: float) -> Transform | No
         a, b = history[after - 1], history[after]
         share = (stamp_ns - a.stamp_ns) / (b.stamp_ns - a.stamp_ns)
         return perturb(a.T_parent_child, share * difference(b.T_parent_child, a.T_parent_child))
-    end = history[-1 if after else 0]
+    end = history[0] if after == 0 else history[-1]
     return end.T_parent_child if end.static or abs(stamp_ns - end.stamp_ns) <= max_age_ns else None
