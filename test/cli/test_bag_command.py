@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,10 +14,11 @@ from support import (
     needs_open3d,
     ns,
     pcreg,
+    rig,
     tf_message,
 )
 
-from pcreg_ros.geometry.transforms import apply, from_quaternion, rigid
+from pcreg_ros.geometry.transforms import apply, from_quaternion, from_rpy, rigid
 from pcreg_ros.io.bags.reader import Bag
 from pcreg_ros.io.messages import read_cloud, read_edge
 
@@ -82,6 +84,39 @@ def test_one_topic_gives_odometry(simulated, tmp_path):
     last = np.loadtxt(tmp_path / "poses.tum")[-1]
     assert len(run.stdout.splitlines()) == 9
     assert_pose(from_quaternion(last[4:], last[1:4]), rigid(None, (4.5, 0, 0)), 0.3, 0.1)
+
+
+def test_a_drive_that_turns_is_chained_in_the_order_that_it_was_driven(tmp_path):
+    rng, recorded = np.random.default_rng(0), []
+    poses = [
+        rigid(),
+        rigid(None, (2, 0, 0)),
+        from_rpy((0, 0, 0.5), (3, 0, 0)),
+        from_rpy((0, 0, 0.8), (4, 1, 0)),
+    ]
+    for stamp_s, T_first_here in enumerate(poses, 10):
+        points = replace(rig(), T_world_target=rig().T_world_target @ T_first_here).scan_target(rng)
+        recorded.append(("/points", stamp_s, cloud_message(points, "top", stamp_s)))
+    bag = write_bag(tmp_path / "bag", recorded)
+    pcreg("bag", bag, "--source", "/points", "--trajectory", tmp_path / "poses.tum")
+    for row, T_true in zip(np.loadtxt(tmp_path / "poses.tum"), poses[1:], strict=True):
+        assert_pose(from_quaternion(row[4:], row[1:4]), T_true, 0.3, 0.1)
+
+
+def test_a_rejected_pair_has_its_code_on_stdout_and_is_not_repeated_on_stderr(street, tmp_path):
+    bag = write_bag(tmp_path / "bag", entries(replace(street, source=street.source * 1000), 1))
+    run = pcreg("bag", bag, *TOPICS, "--json")
+    assert [line["code"] for line in lines(run)] == ["implausible_size"]
+    assert (run.returncode, run.stderr) == (1, "0 of 1 pairs accepted\n")
+
+
+def test_a_calibration_file_that_cannot_be_written_exits_2_and_keeps_the_trajectory(street, tmp_path):
+    (tmp_path / "a file").touch()
+    outputs = ("--calibration-file", tmp_path / "a file" / "rig.yaml", "--trajectory", tmp_path / "poses.tum")
+    run = pcreg("bag", write_bag(tmp_path / "bag", entries(street, 2)), *TOPICS, *outputs)
+    assert run.returncode == 2
+    assert "a file" in run.stderr.splitlines()[-1]
+    assert len(np.loadtxt(tmp_path / "poses.tum")) == 2
 
 
 def test_no_topics_lists_the_clouds(simulated):

@@ -217,6 +217,14 @@ def test_a_moving_rig_is_not_fused_and_says_so(step_m):
     assert_pose(feeder.link.describe()["T_target_source"], rig().T_target_source, 0.2, 0.02)
 
 
+def test_against_a_fixed_map_it_is_the_sensor_that_must_stand_still(street, tmp_path):
+    np.save(tmp_path / "map.npy", street.target)
+    feeder, rng = Feeder(mode="calibrate", target_file=tmp_path / "map.npy"), np.random.default_rng(0)
+    for x_m in (0, 0.5, 1):
+        assert feeder.feed(rig().moved((x_m, 0, 0)).scan_source(rng)).accepted
+    assert feeder.link.calibrator.state.code is StreamCode.RIG_MOVING
+
+
 def test_fusion_ignores_outliers_and_repeats_do_not_shrink_the_covariance():
     rng, covariance = np.random.default_rng(0), 1e-6 * np.eye(6)
     good = [Estimate(perturb(POSE_A, rng.normal(0, 1e-3, 6)), covariance, 1) for _ in range(20)]
@@ -327,6 +335,35 @@ def test_the_status_has_a_code_for_each_state_of_the_streams(street):
     status = status_after(4)
     assert (status.code, status.values["verdict_code"]) == (StreamCode.SILENT_INPUT, "aligned")
     assert status.values["calibration_code"] == "waiting_for_second_scan"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"mode": "register"},
+        {"source_frame": "left"},
+        {"target_frame": "right"},
+        {"invert_tf": True},
+        {"target_file": "map.npy"},
+    ],
+    ids=str,
+)
+def test_a_setting_that_changes_what_poses_mean_forgets_them(street, tmp_path, monkeypatch, change):
+    monkeypatch.chdir(tmp_path)
+    np.save("map.npy", street.target)
+    feeder = Feeder(mode="track")
+    feeder.feed(street.source, street.target)
+    feeder.session.configure(replace(feeder.session.settings, **change))
+    with pytest.raises(ValueError, match="nothing to save"):
+        feeder.session.save()
+    assert feeder.feed(street.source, street.target).method == "network"
+
+
+def test_any_other_setting_keeps_the_last_pose(street):
+    feeder = Feeder(mode="track")
+    feeder.feed(street.source, street.target)
+    feeder.session.configure(replace(feeder.session.settings, max_pair_gap_s=0.2))
+    assert feeder.feed(street.source, street.target).method == "guess"
 
 
 def test_a_refused_change_of_settings_changes_nothing(street):
