@@ -1,13 +1,17 @@
 """The rest of a robot, as the node under test sees it."""
 
+import itertools
+import re
 import time
 
+from rclpy.duration import Duration
 from support import cloud_message, ns, tf_message
 
 from pcreg_ros.io.messages import CLOUD_TYPE, POSE_TYPE, TF_TYPE, stamp_ns
 from pcreg_ros.ros.convert import build
-from tools.harness import Peer, Process, node_command, wait_for
+from tools.harness import PATIENCE_S, Peer, Process, node_command, wait_for
 
+SWEEP_S = 0.15  # the pace of a repeating sensor; no test depends on it
 OUTPUTS = {
     "/pcreg/registered": CLOUD_TYPE,
     "/pcreg/pose": POSE_TYPE,
@@ -52,15 +56,22 @@ class Robot:
         publisher = self.connect("/tf_static" if stamp_s is None else "/tf", TF_TYPE, latched=stamp_s is None)
         wait_for(lambda: publisher.get_subscription_count() > 1, "the node to subscribe")
         publisher.publish(message)
+        if stamp_s is None:
+            assert publisher.wait_for_all_acked(Duration(seconds=PATIENCE_S))
 
     def until(self, look, act, what="a result"):
         """Repeat `act(n)` as a sensor would, until `look` finds something."""
-        for number in range(300):
-            act(number)
-            time.sleep(0.15)
-            if found := look():
-                return found
-        raise TimeoutError(f"waited for {what}; the node said:\n{self.node.output}")
+        numbers = itertools.count()
+
+        def act_and_look():
+            act(next(numbers))
+            time.sleep(SWEEP_S)
+            return look()
+
+        return self.node.wait_until(act_and_look, what)
+
+    def until_logged(self, pattern, act):
+        self.until(lambda: re.search(pattern, self.node.output), act, f"{pattern!r} in the log")
 
     def register(self, pair, stamp_s, child=None):
         """The edge that the node publishes for one pair."""
@@ -81,12 +92,14 @@ class Robot:
             topic,
         )
 
-    def diagnostics(self):
-        """The next status, as a dictionary."""
-        self.peer.heard["/diagnostics"].clear()
-        (status,) = self.heard("/diagnostics").status
-        return {
-            "level": status.level,
-            "message": status.message,
-            **{entry.key: entry.value for entry in status.values},
-        }
+    def status(self, wanted, act=lambda _: None):
+        """The next status that is `wanted`, as a dictionary. Meanwhile `act` is repeated."""
+        heard = self.peer.heard["/diagnostics"]
+        first = len(heard)
+        return self.until(lambda: next(filter(wanted, map(_status, heard[first:])), None), act, "a status")
+
+
+def _status(message):
+    (status,) = message.status
+    values = {entry.key: entry.value for entry in status.values}
+    return {"stamp_ns": stamp_ns(message.header), "level": status.level, "message": status.message, **values}

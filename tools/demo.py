@@ -38,9 +38,10 @@ def main(picture: str) -> int:
         peer.listen_to_tf()
         for topic, kind in (("/source", CLOUD_TYPE), ("/target", CLOUD_TYPE), ("/pcreg/pose", POSE_TYPE)):
             peer.listen(topic, kind, lambda message: (time.monotonic(), message))
+        wait_for(lambda: peer.node.count_publishers("/pcreg/pose"), "discovery of the node")
         stack.enter_context(Process([*PCREG, "play", bag], LARGE_CLOUDS)).child.wait()
         try:
-            edges = wait_for(peer.edges, "a transform", 10)
+            edges = wait_for(peer.edges, "a transform")
         except TimeoutError:
             print(f"FAILED: the node published no transform. Its log:\n{node.output}")
             return 1

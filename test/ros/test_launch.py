@@ -30,7 +30,7 @@ def test_register_launch_remaps_and_reads_a_config(start, street, tmp_path):
 def test_a_missing_config_is_an_error(stack):
     launch = stack.enter_context(Process([*LAUNCH, "register.launch.py", "config:=nowhere.yaml"]))
     launch.wait_for("nowhere.yaml does not exist")
-    assert launch.child.wait(30) != 0
+    assert launch.child.wait(PATIENCE_S) != 0
 
 
 def test_demo_launch_needs_no_hardware_and_starts_whatever_the_form_of_the_log(start):

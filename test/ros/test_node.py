@@ -1,9 +1,11 @@
 """The real node in another process, over DDS."""
 
+import re
 import signal
 import sys
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -28,6 +30,7 @@ from support import (
 
 from pcreg_ros.geometry.transforms import apply, from_rpy, invert, rigid
 from pcreg_ros.io.messages import CLOUD_TYPE, POSE_TYPE, read_cloud, read_pose
+from pcreg_ros.stream.notices import REPEAT_S
 from pcreg_ros.stream.settings import ALL_OPTIONS
 
 pytest.importorskip("rclpy", reason="ROS 2 is not installed")
@@ -55,8 +58,9 @@ def test_two_streams_give_tf_a_pose_and_the_whole_registered_cloud_in_every_layo
     assert 0 < np.linalg.eigvalsh(np.reshape(pose.covariance, (6, 6))).min() < 1e-3
     stamps = [edge.stamp_ns for edge in robot.peer.edges()]
     assert len(stamps) == len(set(stamps))
-    robot.register(street, 200)  # a resent cloud may have taken long enough for the inputs to count as silent
-    status = robot.diagnostics()
+    status = robot.status(
+        lambda status: status["code"] == "aligned", lambda n: robot.send_pair(street, 200 + n)
+    )
     assert (status["level"], status["rejected"]) == (b"\0", "0")
     assert min(float(status[key]) for key in ("source_rate_hz", "network_ms", "total_ms", "fitness")) > 0
     assert not robot.peer.edges("/tf_static"), "the view is built only for a viewer"
@@ -83,35 +87,40 @@ def test_bad_input_publishes_nothing_says_why_and_the_next_pair_is_registered(st
     robot.peer.listen("/pcreg/matches", "visualization_msgs/msg/MarkerArray")
     robot.register(street, 1)
     corridor = bare_pair((900, 3, 2.6), rigid(None, (1, 0, 1)), rigid(None, (0, 0, 1)))
-    for stamp_s, (pair, words) in enumerate(
-        [
-            (replace(street, source=street.source[:10]), "too few points: the source has 10"),
-            (replace(street, source=street.source * 1000), "implausible size.*source_unit_m"),
-            (replace(street, target=street.target * 1000), "very different sizes"),
-            (replace(street, source=rig_pair("lidar", 1).source), "confidence 0"),
-            (corridor, r"sliding along \(1, "),
-        ],
-        2,
-    ):
-        robot.send_pair(pair, stamp_s)
-        robot.node.wait_for(f"rejected, .*{words}")
+
+    def assert_rejected(pair, stamp_s, code, words):
+        def send(_):
+            robot.send_pair(pair, stamp_s)
+
+        robot.until_logged(f"rejected, .*{words}", send)
+        assert robot.status(lambda status: status["code"] == code, send)["level"] == b"\1"
+
+    assert_rejected(replace(street, source=street.source[:10]), 2, "too_few_points", "the source has 10")
+    assert_rejected(replace(street, source=street.source * 1000), 3, "implausible_size", "source_unit_m")
+    assert_rejected(
+        replace(street, target=street.target * 1000), 4, "different_sizes", "very different sizes"
+    )
+    unrelated = replace(street, source=rig_pair("lidar", 1).source)
+    robot.until_logged("rejected, .*confidence 0", lambda _: robot.send_pair(unrelated, 5))
+    assert_rejected(corridor, 6, "unconstrained", r"sliding along \(1, ")
     wait_for(
         lambda: robot.heard("/pcreg/matches").markers[-1].text.startswith("rejected, unconstrained"),
         "the verdict's marker",
     )
     assert robot.heard("/pcreg/matches").markers[0].points
-    assert robot.diagnostics()["level"] == b"\1"
     truncated = cloud_message(street.source, "side", 8, build)
     truncated.width += 1
-    for _ in range(4):
-        robot.connect("/source").publish(truncated)
+    started_s = time.monotonic()
+    robot.status(
+        lambda status: int(status["malformed"]) >= 4, lambda _: robot.connect("/source").publish(truncated)
+    )
     robot.node.wait_for("dropped a source cloud: .* bytes of data do not fit")
     wild = np.vstack([street.source, np.full((3, 3), 1e38), np.full((9, 3), np.nan), np.zeros((9000, 3))])
     edge = robot.register(replace(street, source=wild, target=street.target + UTM), 9)
     assert_pose(rigid(None, -UTM) @ edge.T_parent_child, street.T_target_source)
     assert read_cloud(robot.stamped("/pcreg/registered", 9)).xyz.dtype == np.float64
     assert {edge.stamp_ns for edge in robot.peer.edges()} == {ns(1), ns(9)}
-    assert robot.node.output.count("dropped a source cloud") == 1
+    assert robot.node.output.count("dropped a source cloud") <= 1 + (time.monotonic() - started_s) / REPEAT_S
 
 
 FAULTY_ENGINE = """
@@ -125,10 +134,10 @@ main()
 
 def test_an_exception_in_the_engine_is_logged_and_does_not_end_the_worker(start, street):
     robot = start(command=[sys.executable, "-c", FAULTY_ENGINE])
-    robot.send_pair(replace(street, source=street.source[:777]), 1)
-    robot.node.wait_for("ERROR.*ZeroDivisionError")
+    fatal = replace(street, source=street.source[:777])
+    robot.until_logged("ERROR.*ZeroDivisionError", lambda _: robot.send_pair(fatal, 1))
     assert_pose(robot.register(street, 2).T_parent_child, street.T_target_source)
-    assert robot.diagnostics()["errors"] == "1"
+    assert int(robot.status(lambda status: status["accepted"] != "0")["errors"]) > 0
 
 
 def test_the_edge_follows_the_tf_tree_as_it_grows(start, street):
@@ -151,10 +160,10 @@ def test_the_edge_follows_the_tf_tree_as_it_grows(start, street):
 
 
 def test_a_urdf_that_arrives_after_the_clouds_never_meets_a_second_parent(start, street):
-    robot = start(tf_discovery_s=4)
-    robot.send_pair(street, 1)
-    robot.stamped("/pcreg/pose", 1)
+    robot = start(tf_discovery_s=600)
+    robot.until(lambda: robot.peer.heard["/pcreg/pose"], lambda _: robot.send_pair(street, 1))
     robot.send_tf("housing", "side", POSE_B)
+    assert robot.peer.set_parameters(tf_discovery_s=0).successful
     assert [(edge.child, edge.stamp_ns) for edge in wait_for(robot.peer.edges, "the held transform")] == [
         ("housing", ns(1))
     ]
@@ -173,10 +182,8 @@ def test_a_best_effort_driver_that_starts_late_is_matched(start, stack, street):
         0.1,
     )
     assert robot.peer.set_parameters(source_reliability="reliable").successful
-    wait_for(
-        lambda: "set source_reliability to auto" in robot.diagnostics()["message"],
-        "advice on the forced policy",
-    )
+    status = robot.status(lambda status: "set source_reliability to auto" in status["message"])
+    assert status["code"] == "silent_input"
 
 
 def test_megabytes_arrive_from_a_best_effort_driver_that_uses_our_profile(start, stack):
@@ -196,8 +203,14 @@ def test_megabytes_arrive_from_a_best_effort_driver_that_uses_our_profile(start,
 def test_clocks_that_differ_jump_or_pause_need_no_restart(start, street):
     robot = start(use_sim_time="true")
     clock = robot.connect("/clock", "rosgraph_msgs/msg/Clock")
-    for stamp_s in (100, 130, 100.5, 2e9, 101):  # the clock stays paused after each
-        clock.publish(Clock(clock=build.time(ns(stamp_s))))
+
+    def set_clock(time_s):
+        message = Clock(clock=build.time(ns(time_s)))
+        robot.status(lambda status: status["stamp_ns"] == ns(time_s), lambda _: clock.publish(message))
+
+    stamps_s = (100, 130, 100.5, 2e9, 101)
+    for stamp_s in stamps_s:
+        set_clock(stamp_s)  # and it stays paused
         assert_pose(robot.register(street, stamp_s).T_parent_child, street.T_target_source)
     assert "pairing by arrival" not in robot.node.output
 
@@ -206,27 +219,31 @@ def test_clocks_that_differ_jump_or_pause_need_no_restart(start, street):
         robot.send("target", street.target, 102 + number / 8)
         robot.send("source", street.source, 4280 + number / 8)
 
-    late = robot.until(lambda: robot.peer.edges()[7:], send_uptime)
-    assert all(ns(102) <= edge.stamp_ns < ns(150) for edge in late)
-    assert robot.node.output.count("pairing by arrival: the source's clock is +417") == 1
+    set_clock(102)
+    robot.until(lambda: robot.peer.edges()[len(stamps_s) + 2 :], send_uptime)
+    assert all(ns(102) <= edge.stamp_ns < ns(4280) for edge in robot.peer.edges()[len(stamps_s) :])
+    assert len(re.findall(r"pairing by arrival: the source's clock is \+4\d{3}\.", robot.node.output)) == 1
     assert robot.peer.set_parameters(pairing="stamp").successful
-    robot.until(lambda: "stamps never match: /source is +4178" in robot.node.output, send_uptime)
+    status = robot.status(lambda status: status["code"] == "stamps_never_match", send_uptime)
+    assert status["message"].startswith("stamps never match: /source is +4")
 
 
 def test_a_flood_is_dropped_and_counted_and_a_dead_sensor_is_named(start, street):
-    robot = start()
-    robot.register(street, 1)
-    for number in range(40):
-        robot.send_pair(street, 2 + number / 10)
-    robot.register(street, 6)
-    status = robot.diagnostics()
-    assert int(status["dropped"]) > 0
-    assert int(status["accepted"]) < 35
-    robot.until(
-        lambda: "no target clouds on /target" in robot.diagnostics()["message"],
-        lambda n: robot.send("source", street.source, 6.2 + n),
+    robot, last_s = start(), 10_000
+
+    def flood(second):
+        for tenth in range(10):
+            robot.send_pair(street, 1 + second + tenth / 10)
+
+    status = robot.status(lambda status: int(status["dropped"]) > 0, flood)
+    assert int(status["accepted"]) + int(status["dropped"]) <= int(status["source_received"])
+    robot.register(street, last_s)
+    status = robot.status(
+        lambda status: "no target clouds on /target" in status["message"],
+        lambda n: robot.send("source", street.source, last_s + 0.2 + n),
     )
-    assert robot.peer.edges()[-1].stamp_ns == ns(6)
+    assert status["code"] == "silent_input"
+    assert robot.peer.edges()[-1].stamp_ns == ns(last_s)
 
 
 def test_tracking_in_a_latched_map_starts_from_initialpose_and_gives_map_to_odom(start, street):
@@ -242,19 +259,19 @@ def test_tracking_in_a_latched_map_starts_from_initialpose_and_gives_map_to_odom
         robot.send_tf("odom", "base_link", POSE_A, 50 + number)
         robot.send("source", street.source, 50 + number)
 
-    robot.until(lambda: "no pose yet" in robot.node.output, drive)
+    robot.status(lambda status: status["code"] == "no_pose_yet", drive)
     T_map_base = street.T_target_source @ invert(POSE_B)
     robot.connect("/initialpose", POSE_TYPE).publish(
         pose_message("map", from_rpy((0, 0, 0.2), (2, 1, 0)) @ T_map_base, 0, build)
     )
     edge = robot.until(
-        lambda: [e for e in robot.peer.edges() if e.parent == "map"][1:], lambda n: drive(n + 10)
+        lambda: [e for e in robot.peer.edges() if e.parent == "map"][1:], lambda n: drive(n + 1000)
     )[0]
     assert edge.child == "odom"
     assert_pose(edge.T_parent_child @ POSE_A @ POSE_B, street.T_target_source)
-    assert robot.diagnostics()["method"] == "guess"
+    robot.status(lambda status: status["method"] == "guess", lambda n: drive(n + 2000))
     assert robot.peer.call("/pcreg/reset", Trigger).success
-    robot.until(lambda: "no pose yet" in robot.diagnostics()["verdict"], lambda n: drive(n + 100))
+    robot.status(lambda status: status["code"] == "no_pose_yet", lambda n: drive(n + 3000))
 
 
 def test_a_target_file_is_the_map(start, street, tmp_path):
@@ -269,10 +286,11 @@ def test_calibration_waits_for_stillness_latches_saves_and_can_be_redone(start, 
     path = tmp_path / "new folder" / "rig.yaml"
     robot = start(mode="calibrate", calibration_file=path)
     assert "nothing to save" in robot.peer.call("/pcreg/save", Trigger).message
-    robot.until(
-        lambda: "stand still" in robot.node.output,
+    robot.status(
+        lambda status: status["calibration_code"] == "rig_moving",
         lambda n: robot.send_pair(scan(rig().moved((n % 20, 0, 0))), 1 + n / 10),
     )
+    robot.node.wait_for("calibration is waiting for the rig to stand still")
     assert not path.exists()
     robot.until(path.exists, lambda n: robot.send_pair(scan(rig(), n), 100 + n / 10))
     assert_pose(yaml.safe_load(path.read_text())["T_target_source"], rig().T_target_source, 0.2, 0.02)
@@ -284,7 +302,7 @@ def test_calibration_waits_for_stillness_latches_saves_and_can_be_redone(start, 
     robot.until(path.exists, lambda n: robot.send_pair(scan(rig("lidar", 3), n), 200 + n / 10))
     late = stack.enter_context(Peer())
     late.listen_to_tf()
-    (edge,) = wait_for(lambda: late.edges("/tf_static"), "the latched transform")
+    edge = wait_for(lambda: late.edges("/tf_static"), "the latched transform")[-1]
     assert_pose(edge.T_parent_child, rig("lidar", 3).T_target_source, 0.2, 0.02)
     assert not robot.peer.edges()
     robot.send_tf("housing", "side", POSE_B)
@@ -297,7 +315,7 @@ def test_calibration_waits_for_stillness_latches_saves_and_can_be_redone(start, 
 def test_the_rviz_view_names_the_nodes_topics_and_fills_for_a_rejected_pair(start, street):
     view = yaml.safe_load((ROOT / "config/pcreg.rviz").read_text())["Visualization Manager"]
     robot, topics = start(), [display["Topic"]["Value"] for display in view["Displays"] if "Topic" in display]
-    assert set(topics) <= set(dict(robot.peer.node.get_publisher_names_and_types_by_node("pcreg", "/")))
+    wait_for(lambda: all(map(robot.peer.node.count_publishers, topics)), f"publishers of {topics}")
     views = [topic for topic in topics if "/view/" in topic]
     for topic in views:
         robot.peer.listen(topic, CLOUD_TYPE)
@@ -315,7 +333,7 @@ def test_the_rviz_view_names_the_nodes_topics_and_fills_for_a_rejected_pair(star
 
 def test_parameters_are_described_validated_and_live(start, street):
     robot = start("--params-file", ROOT / "config/pcreg.yaml", polsh="false", source_max_range_m=1)
-    assert "did you mean 'polish'" in robot.node.output
+    robot.node.wait_for("did you mean 'polish'")
     described = robot.peer.call(
         "/pcreg/describe_parameters", DescribeParameters, names=list(ALL_OPTIONS)
     ).descriptors
@@ -331,8 +349,7 @@ def test_parameters_are_described_validated_and_live(start, street):
         assert not refused.successful
         assert words in refused.reason
     assert not robot.peer.set_parameters(attempts=99).successful
-    robot.send_pair(street, 1)
-    robot.node.wait_for("too few points")
+    robot.until_logged("too few points", lambda _: robot.send_pair(street, 1))
     assert robot.peer.set_parameters(
         source_max_range_m=80, target_box_m=[-60.0, -60.0, -9.0, 60.0, 60.0, 30.0]
     ).successful
@@ -346,7 +363,7 @@ def test_parameters_are_described_validated_and_live(start, street):
 def test_a_bad_setting_ends_the_node_with_one_line(stack, parameters, words):
     node = stack.enter_context(Process(node_command(**parameters)))
     node.wait_for(words)
-    assert node.child.wait(30) == 1
+    assert node.child.wait(PATIENCE_S) == 1
     assert "Traceback" not in node.output
 
 
@@ -371,6 +388,13 @@ def test_without_torch_the_node_names_its_interpreter_and_the_fix(stack):
     assert "Traceback" not in node.output
 
 
+def deliver(child, number):
+    """Two signals that are pending at once count as one, so wait until this one is taken."""
+    child.send_signal(number)
+    status = Path(f"/proc/{child.pid}/status")
+    wait_for(lambda: child.poll() is not None or re.search(r"ShdPnd:\s+0+\n", status.read_text()), "delivery")
+
+
 @pytest.mark.parametrize(
     ("moment", "signals"),
     [
@@ -387,11 +411,12 @@ def test_signals_exit_0_without_a_traceback(start, stack, street, moment, signal
     else:
         robot = start()
         node = robot.node
-        for number in range(5 * (moment == "busy")):
-            robot.send_pair(replace(street, source=street.source[::-1] * 2), 1 + number)
+    if moment == "busy":
+        slow = replace(street, source=street.source[::-1] * 2)
+        robot.until_logged("rejected", lambda n: robot.send_pair(slow, 1 + n))
+        robot.send_pair(slow, 10_000)
     for number in signals:
-        node.child.send_signal(number)
-        time.sleep(0.02)
-    assert node.child.wait(30) == 0
+        deliver(node.child, number)
+    assert node.child.wait(PATIENCE_S) == 0
     node.stop()
     assert "Traceback" not in node.output

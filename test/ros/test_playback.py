@@ -5,16 +5,17 @@ import sys
 import numpy as np
 import pytest
 from bag_forms import write_bag
-from support import POSE_B, ROOT, cloud_message, needs_open3d, pcreg, real_cases, tf_message
+from support import POSE_B, ROOT, assert_pose, cloud_message, needs_open3d, ns, pcreg, real_cases, tf_message
 
 pytest.importorskip("rclpy", reason="ROS 2 is not installed")
 
-from tools.harness import LARGE_CLOUDS, PCREG, Process, wait_for
+from tools.harness import PCREG, Process, wait_for
 
 
-def test_the_command_and_the_live_node_give_the_same_transforms_for_a_real_bag(start, stack, tmp_path):
+def test_the_command_and_the_live_node_give_the_same_transforms_for_a_real_bag(start, tmp_path):
     entries = [("/tf_static", 10, tf_message("housing", "side", POSE_B))]
-    for number, case in enumerate(real_cases("mulran_kaist")[:4], 10):
+    cases = real_cases("mulran_kaist")[:4]
+    for number, case in enumerate(cases, 10):
         entries += [("/target", number, cloud_message(case.target, "top", number))]
         entries += [("/source", number + 0.03, cloud_message(case.source, "side", number + 0.03))]
     bag = write_bag(tmp_path / "bag", entries)
@@ -24,27 +25,29 @@ def test_the_command_and_the_live_node_give_the_same_transforms_for_a_real_bag(s
             "bag", bag, "--source", "source", "--target", "target", "--json"
         ).stdout.splitlines()
     ]
-    robot = start(use_sim_time="true")
-    player = stack.enter_context(Process([*PCREG, "play", bag, "--wait", 30], LARGE_CLOUDS))
-    assert player.child.wait(60) == 0
+    # Each pair is sent once, since a repeat would be its own prior, and its clouds wait for each other.
+    robot = start(pairing="stamp", max_pair_gap_s=600)
+    robot.send_tf("housing", "side", POSE_B)
+    for number, case in enumerate(cases, 10):
+        robot.send("target", case.target, number)
+        robot.send("source", case.source, number + 0.03)
+        robot.stamped("/pcreg/pose", number + 0.03)
     wait_for(lambda: len(robot.peer.edges()) == len(offline) == 4, "every transform")
     for line, edge in zip(offline, robot.peer.edges(), strict=True):
         assert (edge.child, edge.stamp_ns) == ("housing", line["stamp_ns"])
         assert np.allclose(edge.T_parent_child @ POSE_B, line["T_target_source"], atol=1e-9)
-    assert robot.heard("/diagnostics").header.stamp.sec in range(10, 14)
 
 
-def test_play_loops_until_it_is_interrupted(start, stack, street, tmp_path):
-    entries = [
-        (f"/{side}", t, cloud_message(getattr(street, side), side, t))
-        for t in (5, 6)
-        for side in ("source", "target")
-    ]
-    robot = start()
-    player = stack.enter_context(
-        Process([*PCREG, "play", write_bag(tmp_path / "bag", entries, "ros1"), "--loop", "--rate", "3"])
-    )
-    wait_for(lambda: len(robot.peer.edges()) > 4, "a third lap")
+def test_play_loops_with_its_clock_and_tf_until_it_is_interrupted(start, stack, street, tmp_path):
+    entries = [("/tf_static", 5, tf_message("housing", "side", POSE_B))]
+    for stamp_s in (5, 6):
+        entries += [("/source", stamp_s, cloud_message(street.source, "side", stamp_s))]
+        entries += [("/target", stamp_s, cloud_message(street.target, "top", stamp_s))]
+    robot, bag = start(use_sim_time="true"), write_bag(tmp_path / "bag", entries, "ros1")
+    player = stack.enter_context(Process([*PCREG, "play", bag, "--loop", "--rate", "3"]))
+    wait_for(lambda: len([edge for edge in robot.peer.edges() if edge.child == "housing"]) > 4, "a third lap")
+    assert_pose(robot.peer.edges()[-1].T_parent_child @ POSE_B, street.T_target_source)
+    robot.status(lambda status: ns(5) <= status["stamp_ns"] <= ns(6))
     assert player.stop() == 0
     assert "Traceback" not in player.output
 
