@@ -14,7 +14,7 @@ from pcreg_ros.stream.calibration.calibrator import Calibrator, Estimate
 from pcreg_ros.stream.events import PairRegistered
 from pcreg_ros.stream.notices import Notice, log
 from pcreg_ros.stream.pairing import Pairer
-from pcreg_ros.stream.priors import Priors
+from pcreg_ros.stream.prediction import Predictor
 from pcreg_ros.stream.scans import Scan, ScanPair
 from pcreg_ros.stream.settings import StreamSettings
 from pcreg_ros.stream.tf.broadcast import Broadcaster
@@ -42,7 +42,7 @@ class Link:
 
     def __init__(self, pairer: Pairer, tree: FrameTree, settings: StreamSettings) -> None:
         self.pairer = pairer
-        self.priors = Priors(tree)
+        self.predictor = Predictor(tree)
         self.calibrator = Calibrator()
         self.broadcaster = Broadcaster(settings, tree)
         self.measurement: Measurement | None = None  # the settled calibration, or the last accepted pose
@@ -55,7 +55,7 @@ class Link:
         self._loaded_target = None
 
     def reset(self) -> None:
-        self.priors.forget()
+        self.predictor.forget()
         self.broadcaster.withdraw()
         self.calibrator = Calibrator()
         self.measurement = None
@@ -68,7 +68,7 @@ class Link:
         target = self._load_target(registrar, pair.target)
         result = self._find_pose(registrar, pair, source, target)
         if result.accepted:
-            self.priors.remember(pair, result.T_target_source)
+            self.predictor.remember(pair, result.T_target_source)
         else:
             log.warning(Notice(result.code, f"rejected, {result.reason}"))
         if self._settings.mode == "calibrate":
@@ -97,7 +97,7 @@ class Link:
             advice = "set source_unit_m and target_unit_m if it is not in metres, or raise max_radius_m"
             reason = f"implausible size: the source is {2 * source.radius_m:.0f} m across; {advice}"
             return Registration.rejected(Code.IMPLAUSIBLE_SIZE, reason)
-        priors = self.priors.of(pair)
+        priors = self.predictor.priors(pair)
         in_map = pair.fixed_target and is_map_for(target, source)
         if in_map and not priors:
             reason = f"no pose yet: the map is {2 * target.radius_m:.3g} m across; {ASK_FOR_POSE}"

@@ -110,7 +110,7 @@ class Session:
             log.warning(Notice(StreamCode.MALFORMED_MESSAGE, f"ignored initialpose: {error}", "initialpose"))
             return
         frame, base = frame_name(message.header.frame_id), frame_name(self.settings.base_frame)
-        self.link.priors.set_initial_pose(Edge(frame, base, T, messages.stamp_ns(message.header)))
+        self.link.predictor.set_initial_pose(Edge(frame, base, T, messages.stamp_ns(message.header)))
 
     def step(self, *, flush: bool = False, catch_up: Callable[[], object] | None = None) -> list[Event]:
         """Register the pairs that are ready, and return what is due, with the transforms first.

@@ -12,7 +12,7 @@ FAR_FROM_TREE_DEG = 3.0
 FAR_FROM_TREE_M = 0.2
 
 
-class Priors:
+class Predictor:
     def __init__(self, tree: FrameTree) -> None:
         self._tree = tree
         self._anchor: Edge | None = None  # target -> the source's root, so that odometry carries it
@@ -33,7 +33,7 @@ class Priors:
                 text = f"the result is far from the tf tree's {edge}: by {off_deg:.1f} deg and {off_m:.2f} m"
                 log.warning(Notice(StreamCode.FAR_FROM_TREE, text, edge))
 
-    def of(self, pair: ScanPair) -> list[Transform]:
+    def priors(self, pair: ScanPair) -> list[Transform]:
         """Likely values of T_target_source, the most trusted first."""
         self._adopt_initial_pose(pair)
         carried = None
