@@ -10,10 +10,13 @@ import numpy as np
 from pcreg_ros.geometry.arrays import Points
 from pcreg_ros.geometry.transforms import apply, quaternion
 from pcreg_ros.io.messages import Builder
+from pcreg_ros.stream.events import PairRegistered
 from pcreg_ros.stream.health import Status
-from pcreg_ros.stream.session import Outcome
 
-DRAWN_MATCHES = 100
+DRAWN_MATCHES = 100  # more would hide the clouds
+KEYPOINTS_PER_RADIUS = 80  # sizes follow the source's, so that a part and a street look alike
+MIN_KEYPOINT_M = 1e-3  # RViz complains of a marker with no size
+TEXT_SIZE, TEXT_HEIGHT = 4, 20  # in keypoints
 ORANGE, BLUE, GREEN, RED = (0.94, 0.5, 0.06), (0.2, 0.55, 0.9), (0.1, 0.8, 0.3), (0.9, 0.15, 0.2)
 
 
@@ -33,8 +36,8 @@ def _byte_array(data: Any) -> "array.array[int]":
 build = Builder(message_class, _byte_array)
 
 
-def pose(outcome: Outcome) -> Any:
-    T = outcome.result.T_target_source
+def pose(event: PairRegistered) -> Any:
+    T = event.result.T_target_source
     place = build.make(
         "geometry_msgs/Pose",
         position=build.vector("Point", T[:3, 3]),
@@ -42,22 +45,22 @@ def pose(outcome: Outcome) -> Any:
     )
     return build.make(
         "geometry_msgs/PoseWithCovarianceStamped",
-        header=build.header(outcome.pair.target.frame, outcome.pair.stamp_ns),
+        header=build.header(event.pair.target.frame, event.pair.stamp_ns),
         pose=build.make(
             "geometry_msgs/PoseWithCovariance",
             pose=place,
-            covariance=outcome.result.covariance.ravel().tolist(),
+            covariance=event.result.covariance.ravel().tolist(),
         ),
     )
 
 
 def diagnostics(status: Status, node_name: str, now_ns: int) -> Any:
-    values = [
-        build.make("diagnostic_msgs/KeyValue", key=key, value=value) for key, value in status.values.items()
-    ]
+    levels = message_class("diagnostic_msgs/msg/DiagnosticStatus")
+    texts = {"code": status.code.value, **status.values}
+    values = [build.make("diagnostic_msgs/KeyValue", key=key, value=text) for key, text in texts.items()]
     entry = build.make(
         "diagnostic_msgs/DiagnosticStatus",
-        level=bytes([status.level]),
+        level=levels.OK if status.ok else levels.WARN,
         name=f"{node_name}: registration",
         message=status.message,
         hardware_id=node_name,
@@ -66,19 +69,19 @@ def diagnostics(status: Status, node_name: str, now_ns: int) -> Any:
     return build.make("diagnostic_msgs/DiagnosticArray", header=build.header("", now_ns), status=[entry])
 
 
-def markers(outcome: Outcome) -> Any:
+def markers(event: PairRegistered) -> Any:
     """Keypoints and matches where the best pose puts them, and the verdict as text."""
-    result, kinds = outcome.result, message_class("visualization_msgs/msg/Marker")
+    result, kinds = event.result, message_class("visualization_msgs/msg/Marker")
     ends = result.matches[:DRAWN_MATCHES].copy()
     ends[:, 0] = apply(result.T_target_source, ends[:, 0])
     agrees = result.match_agrees[:DRAWN_MATCHES]
-    size_m = max(outcome.source.radius_m / 80, 1e-3)
+    size_m = max(event.source.radius_m / KEYPOINTS_PER_RADIUS, MIN_KEYPOINT_M)
 
     def marker(
         name: str, kind: int, colour: tuple[float, float, float], scale_m: float, points: Points
     ) -> Any:
         return kinds(
-            header=build.header(outcome.pair.target.frame, 0),  # stamp 0 needs no tf history
+            header=build.header(event.pair.target.frame, 0),  # stamp 0 needs no tf history
             ns=name,
             type=kind,
             action=kinds.ADD if len(points) or kind == kinds.TEXT_VIEW_FACING else kinds.DELETE,
@@ -87,13 +90,13 @@ def markers(outcome: Outcome) -> Any:
             points=[build.vector("Point", point) for point in points],
         )
 
-    verdict = marker(
-        "verdict", kinds.TEXT_VIEW_FACING, GREEN if result.accepted else RED, 4 * size_m, np.zeros((0, 3))
-    )
-    verdict.text = f"{'accepted' if result.accepted else 'rejected'}, {result.reason}".replace("; ", ";\n")
-    verdict.pose.position = build.vector(
-        "Point", result.T_target_source[:3, 3] * result.accepted + (0, 0, 20 * size_m)
-    )
+    if result.accepted:
+        word, colour, anchor_m = "accepted", GREEN, result.T_target_source[:3, 3]
+    else:
+        word, colour, anchor_m = "rejected", RED, np.zeros(3)  # the pose may be anywhere, and out of sight
+    verdict = marker("verdict", kinds.TEXT_VIEW_FACING, colour, TEXT_SIZE * size_m, np.zeros((0, 3)))
+    verdict.text = f"{word}, {result.reason}".replace("; ", ";\n")
+    verdict.pose.position = build.vector("Point", anchor_m + np.array([0, 0, TEXT_HEIGHT * size_m]))
     drawn = [
         marker("source keypoints", kinds.SPHERE_LIST, ORANGE, size_m, ends[:, 0]),
         marker("target keypoints", kinds.SPHERE_LIST, BLUE, size_m, ends[:, 1]),

@@ -9,7 +9,7 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from pcreg_ros.options import Option, check_names
-from pcreg_ros.stream.notices import log
+from pcreg_ros.stream.notices import Notice, StreamCode, log
 from pcreg_ros.stream.settings import ALL_OPTIONS, RCLPY_PARAMETERS
 
 
@@ -17,10 +17,12 @@ def declare(node: Node) -> dict[str, Any]:
     """Declare every setting on a node that has declared its overrides, and return the values given."""
     given = values_of(node.get_parameters_by_prefix("").values())
     for name in node.get_parameters_by_prefix(""):
+        if name.startswith(RCLPY_PARAMETERS):
+            continue
         try:
-            check_names([name] if not name.startswith(RCLPY_PARAMETERS) else [], ALL_OPTIONS)
+            check_names([name], ALL_OPTIONS)
         except ValueError as error:  # not fatal: a file's /** section also serves other nodes
-            log.warning("ignored %s", str(error))
+            log.warning(Notice(StreamCode.UNKNOWN_PARAMETER, f"ignored {error}", name))
     for name, option in ALL_OPTIONS.items():
         if name in given:
             option.check(name, given[name])

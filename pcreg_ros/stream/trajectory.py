@@ -10,7 +10,7 @@ from pcreg_ros.io.messages import NS
 from pcreg_ros.io.plots import Moment, plot_run
 from pcreg_ros.registration.result import Registration
 
-MAX_MOMENTS = 4000
+MAX_MOMENTS = 4000  # more than a plot has pixels across
 
 
 class Trajectory(ExitStack):
@@ -18,29 +18,37 @@ class Trajectory(ExitStack):
 
     def __init__(self, tum: Path | None, plot: Path | None, chained: bool) -> None:
         super().__init__()
-        self.pairs = self.accepted = 0
+        self._pairs = 0
         self._plot, self._chained = plot, chained
         self._T_last = rigid()
         self._moments: list[Moment] = []
         self._stride = 1
         self._file: TextIO | None = None
         if tum:
-            self._file = self.enter_context(self.enter_context(atomic_path(tum)).open("w", encoding="ascii"))
-        if plot:
-            self.push(lambda failure, *_: None if failure else plot_run(self._moments, plot))
+            draft = self.enter_context(atomic_path(tum))
+            self._file = self.enter_context(draft.open("w", encoding="ascii"))
+        self.push(self._draw_unless_failed)
 
     def add(self, stamp_ns: int, result: Registration) -> None:
         if result.accepted:
             self._T_last = self._T_last @ result.T_target_source if self._chained else result.T_target_source
-            if self._file:
-                pose = " ".join(f"{value:.9f}" for value in (*self._T_last[:3, 3], *quaternion(self._T_last)))
-                self._file.write(f"{stamp_ns // NS}.{stamp_ns % NS:09} {pose}\n")
-        if self._plot and self.pairs % self._stride == 0:
-            latency_s = result.timings.get("total", 0)
-            self._moments.append(
-                Moment(stamp_ns / NS, self._T_last, result.accepted, result.fitness, latency_s)
-            )
-            if len(self._moments) == MAX_MOMENTS:  # a long run is thinned, so memory stays bounded
-                self._moments, self._stride = self._moments[::2], 2 * self._stride
-        self.pairs += 1
-        self.accepted += result.accepted
+            self._write_pose(stamp_ns)
+        if self._plot and self._pairs % self._stride == 0:
+            self._keep_for_plot(stamp_ns, result)
+        self._pairs += 1
+
+    def _write_pose(self, stamp_ns: int) -> None:
+        if self._file:
+            pose = " ".join(f"{value:.9f}" for value in (*self._T_last[:3, 3], *quaternion(self._T_last)))
+            self._file.write(f"{stamp_ns // NS}.{stamp_ns % NS:09} {pose}\n")
+
+    def _keep_for_plot(self, stamp_ns: int, result: Registration) -> None:
+        latency_s = result.timings.get("total", 0)
+        self._moments.append(Moment(stamp_ns / NS, self._T_last, result.accepted, result.fitness, latency_s))
+        if len(self._moments) == MAX_MOMENTS:  # a long run is thinned, so memory stays bounded
+            self._moments = self._moments[::2]
+            self._stride *= 2
+
+    def _draw_unless_failed(self, failure: type[BaseException] | None, *_: object) -> None:
+        if self._plot and failure is None:
+            plot_run(self._moments, self._plot)

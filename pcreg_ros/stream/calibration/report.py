@@ -15,7 +15,7 @@ from pcreg_ros.geometry.transforms import invert, pose_error, quaternion
 from pcreg_ros.io.atomic import atomic_path
 from pcreg_ros.io.messages import Edge
 from pcreg_ros.stream.calibration.calibrator import Estimate
-from pcreg_ros.stream.notices import log
+from pcreg_ros.stream.notices import Notice, StreamCode, log
 from pcreg_ros.stream.tf.broadcast import NoEdgeError, fit_into_tree
 from pcreg_ros.stream.tf.tree import FrameTree
 
@@ -41,7 +41,8 @@ def describe(
     try:
         report["static_transform_publisher"] = _command(fit_into_tree(tree, published))
     except NoEdgeError as error:
-        log.warning("the calibration has no static_transform_publisher line: %s", str(error))
+        text = f"the calibration has no static_transform_publisher line: {error}"
+        log.warning(Notice(StreamCode.NO_EDGE, text))
     if joint := _mounting_joint(measured, tree, mount_frame):
         report["urdf_joint"] = joint
     return report
@@ -49,13 +50,12 @@ def describe(
 
 def summary(report: dict[str, Any]) -> str:
     lines = [f"{report['target_frame']} -> {report['source_frame']} from {report['pairs']} pairs"]
-    lines += [report["static_transform_publisher"]] if "static_transform_publisher" in report else []
+    if command := report.get("static_transform_publisher"):
+        lines.append(command)
     if joint := report.get("urdf_joint"):
-        change = (
-            f"{joint['change_deg']} deg and {joint['change_m']} m from the tree's"
-            if "change_m" in joint
-            else "new"
-        )
+        change = "new"
+        if "change_m" in joint:
+            change = f"{joint['change_deg']} deg and {joint['change_m']} m from the tree's"
         lines += [f"URDF joint ({change}):", joint["xml"]]
     return "\n".join(lines)
 
@@ -73,15 +73,14 @@ def _pose(T: Transform) -> dict[str, list[float]]:
         warnings.simplefilter("ignore")  # at a pitch of 90 degrees the angles are not unique, but right
         rpy = Rotation.from_matrix(T[:3, :3]).as_euler("xyz")
     parts = {"translation_m": T[:3, 3], "quaternion_xyzw": quaternion(T), "rpy_rad": rpy}
-    return {name: (values.round(8) + 0).tolist() for name, values in parts.items()}
+    return {name: (values.round(8) + 0).tolist() for name, values in parts.items()}  # + 0 clears -0.0
 
 
 def _command(edge: Edge) -> str:
     pose = _pose(edge.T_parent_child)
     words = ["ros2", "run", "tf2_ros", "static_transform_publisher"]
-    for name, value in zip(
-        ("x", "y", "z", "qx", "qy", "qz", "qw"), pose["translation_m"] + pose["quaternion_xyzw"], strict=True
-    ):
+    values = pose["translation_m"] + pose["quaternion_xyzw"]
+    for name, value in zip(("x", "y", "z", "qx", "qy", "qz", "qw"), values, strict=True):
         words += [f"--{name}", f"{value:.8f}"]
     return shlex.join([*words, "--frame-id", edge.parent, "--child-frame-id", edge.child])
 
@@ -102,9 +101,8 @@ def _mounting_joint(measured: Edge, tree: FrameTree, mount_frame: str) -> dict[s
         if mount_frame in branch:
             child = mount_frame
         elif mount_frame:
-            log.warning(
-                "mount_frame %s is not one of %s, so %s is used", mount_frame, ", ".join(branch), child
-            )
+            text = f"mount_frame {mount_frame} is not one of {', '.join(branch)}, so {child} is used"
+            log.warning(Notice(StreamCode.UNKNOWN_MOUNT_FRAME, text, mount_frame))
         parent = tree.lineage(child)[1]
     else:
         parent, child = (tree.lineage(frame, static_only=True)[-1] for frame in (target, source))
