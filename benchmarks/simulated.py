@@ -12,12 +12,13 @@ from pcreg_ros import Registration, register
 from pcreg_ros.geometry.arrays import Transform
 from pcreg_ros.geometry.transforms import apply, difference, pose_error
 from pcreg_ros.geometry.voxels import thin
+from pcreg_ros.io.bags.writer import build
+from pcreg_ros.io.messages import NS
 from pcreg_ros.io.point_cloud import PointCloud
 from pcreg_ros.simulation.known_pairs import KnownPair
 from pcreg_ros.simulation.pairs import simulated
 from pcreg_ros.simulation.rig import Rig
 from pcreg_ros.stream.notices import log
-from pcreg_ros.stream.pairing import Scan, ScanPair
 from pcreg_ros.stream.session import Session
 from pcreg_ros.stream.settings import StreamSettings
 
@@ -78,19 +79,14 @@ def family_row(family: str, count: int) -> list[object]:
 def calibration_row(sensors: str) -> list[object]:
     errors = []
     for seed in range(100, 100 + RIGS):
-        rig, rng, session = (
-            Rig.of(sensors, seed),
-            np.random.default_rng(seed),
-            Session(StreamSettings(mode="calibrate")),
-        )
-        for sweep in range(SWEEPS):
-            clouds = {"source": rig.scan_source(rng), "target": rig.scan_target(rng)}
-            source, target = (
-                Scan(PointCloud.from_xyz(points), frame, sweep, sweep, sweep)
-                for frame, points in clouds.items()
-            )
-            session.process(ScanPair(source, target, sweep), sweep)
-        if settled := session.calibrator.settled:
+        rig, rng = Rig.of(sensors, seed), np.random.default_rng(seed)
+        session = Session(StreamSettings(mode="calibrate"), now_ns=lambda: 0)
+        for stamp_ns in range(NS, (SWEEPS + 1) * NS, NS):
+            for name, points in (("source", rig.scan_source(rng)), ("target", rig.scan_target(rng))):
+                message = build.cloud(PointCloud.from_xyz(points), name, stamp_ns)
+                session.add_cloud(name, message, stamp_ns, stamp_ns)
+            session.step()
+        if settled := session.link.calibrator.settled:
             errors.append(pose_error(settled.T_target_source, rig.T_target_source))
     (median_deg, median_m), (worst_deg, worst_m) = np.median(errors, 0), np.max(errors, 0)
     return [sensors, f"{len(errors)} of {RIGS}", median_deg, 1e3 * median_m, worst_deg, 1e3 * worst_m]
