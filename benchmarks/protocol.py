@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +32,11 @@ class Case:
         error_deg, error_m = pose_error(T_target_source, self.T_target_source)
         return max(error_deg / self.limit_deg, error_m / self.limit_m)
 
+    def turned(self, turn: int) -> "Case":
+        """With the source turned by a rotation that depends only on the pair's number and on `turn`."""
+        T = rigid(Rotation.random(random_state=self.number + 1000 * turn).as_matrix())
+        return replace(self, source=apply(T, self.source), T_target_source=self.T_target_source @ T.T)
+
 
 def scans_folder() -> Path:
     if "PCREG_DATA" not in os.environ:
@@ -39,19 +44,22 @@ def scans_folder() -> Path:
     return Path(os.environ["PCREG_DATA"], "scans")
 
 
-def real_cases(dataset: str = "*") -> Iterator[Case]:
-    """Each pair, with its source turned by a rotation that depends only on its number."""
-    for index in sorted(scans_folder().glob(f"{dataset}/pairs.json")):
+def real_cases(dataset: str = "*", folder: str = "scans", turn: int = 0) -> Iterator[Case]:
+    return (case.turned(turn) for case in upright_cases(dataset, folder))
+
+
+def upright_cases(dataset: str = "*", folder: str = "scans") -> Iterator[Case]:
+    """Each pair, as it was recorded."""
+    for index in sorted(scans_folder().with_name(folder).glob(f"{dataset}/pairs.json")):
         listing = json.loads(index.read_text("utf-8"))
         for number, pair in enumerate(listing["pairs"]):
-            T_turned_source = rigid(Rotation.random(random_state=number).as_matrix())
             yield Case(
                 index.parent.name,
                 number,
                 listing["family"],
-                apply(T_turned_source, np.load(index.parent / pair["source"])),
+                np.load(index.parent / pair["source"]),
                 np.load(index.parent / pair["target"]),
-                np.array(pair["T_target_source"]) @ T_turned_source.T,
+                np.array(pair["T_target_source"]),
                 listing["max_rotation_error_deg"],
                 listing["max_translation_error_m"],
                 frozenset(index.parent / pair[side] for side in ("source", "target")),

@@ -1,7 +1,7 @@
-"""Recall, time and the verdict on the real pairs, beside the peers: python -m benchmarks.real_pairs [PLOT]"""
+"""Recall and time on the real pairs, beside the peers: python -m benchmarks.real_pairs [PLOT]"""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -16,10 +16,6 @@ from benchmarks.report import table, timed
 from pcreg_ros.geometry.arrays import Floats, Transform
 
 Method = Callable[[Case], Transform]
-
-UNRELATED_PARTNERS = 2
-# Sets that show one place.
-PLACES = {"kitti07_submaps": "kitti00", "3dmatch_kitchen": "sevenscenes_kitchen"}
 
 
 def ours(case: Case, **settings: object) -> Transform:
@@ -83,39 +79,6 @@ def race(title: str, methods: dict[str, Method], cases: Sequence[Case]) -> dict[
     return totals
 
 
-def unrelated(cases: Sequence[Case]) -> Iterator[tuple[Case, Case]]:
-    """Each source against targets from other places, outdoors for outdoors and indoors for indoors."""
-    rng = np.random.default_rng(0)
-    for case in cases:
-        others = [
-            other
-            for other in cases
-            if PLACES.get(other.dataset, other.dataset) != PLACES.get(case.dataset, case.dataset)
-            and (other.family in FAMILIES[:2]) == (case.family in FAMILIES[:2])
-        ]
-        yield from (
-            (case, others[number]) for number in rng.choice(len(others), UNRELATED_PARTNERS, replace=False)
-        )
-
-
-def verdicts(cases: Sequence[Case]) -> None:
-    results = [pcreg_ros.register(case.source, case.target) for case in cases]
-    errors = np.array(
-        [case.error(result.T_target_source) for case, result in zip(cases, results, strict=True)]
-    )
-    accepted = np.array([result.accepted for result in results])
-    strangers = np.array([pcreg_ros.register(a.source, b.target).accepted for a, b in unrelated(cases)])
-    shares = {
-        "Right poses accepted": accepted[errors <= 1],
-        "Accepted poses wrong by over twice the limits": errors[accepted] > 2,
-        "Unrelated pairs accepted": strangers,
-    }
-    table(
-        ["Verdict", "Pairs", "Share"],
-        ([name, f"{x.sum()} of {len(x)}", f"{x.mean():.1%}"] for name, x in shares.items()),
-    )
-
-
 def plot(totals: dict[str, tuple[int, float]], pairs: int, path: str) -> None:
     figure = Figure(figsize=(6, 3.6), layout="constrained")
     axes = figure.subplots()
@@ -136,7 +99,6 @@ def main(picture: str = "") -> None:
     cases = list(real_cases())
     totals = race("No guess", WITHOUT_GUESS, cases)
     race("With a guess", WITH_GUESS, cases)
-    verdicts(cases)
     if picture:
         plot(totals, len(cases), picture)
 

@@ -50,10 +50,10 @@
     polish: true
     # The ICP variant. One of: gicp, point_to_plane.
     polish_method: "gicp"
-    # How many crops the network may try while in doubt.
-    attempts: 3
+    # How many times the network may run while in doubt.
+    attempts: 5
     # Reject a pose whose confidence is lower.
-    min_confidence: 0.6
+    min_confidence: 0.75
     # Drop source points nearer than this to their frame's origin, such as the robot's own body.
     source_min_range_m: 0.0
     # Drop source points farther than this from their frame's origin. 0 keeps all.

@@ -98,8 +98,9 @@ def test_the_commands_of_the_how_tos_run(tmp_path):
     commands = re.findall(r"^pcreg (.*)", (ROOT / "docs/how-to.md").read_text(), re.MULTILINE)
     assert len(commands) >= 8
     for words in map(shlex.split, commands):
-        shorter = {"finetune": ["--steps", 2, "--validation-pairs", 2], "simulate": ["--seconds", 0.8]}.get(
-            words[0], []
-        )
+        shorter = {
+            "finetune": ["--steps", 2, "--validation-pairs", 2, "--verdict-trials", 2],
+            "simulate": ["--seconds", 0.8],
+        }.get(words[0], [])
         run = pcreg(*words, *shorter, cwd=tmp_path)
         assert run.returncode == 0 or "no better" in run.stdout, (words, run.stdout, run.stderr)

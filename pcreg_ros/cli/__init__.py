@@ -5,7 +5,7 @@ from typing import NoReturn
 
 import typer
 
-from pcreg_ros.cli import bag, evaluate, export_onnx, finetune, play, register, simulate, train
+from pcreg_ros.cli import bag, evaluate, export_onnx, finetune, fit_verdict, play, register, simulate, train
 from pcreg_ros.ros.main import missing_module
 
 BAD_INPUT = 2
@@ -23,6 +23,7 @@ for command in (
     simulate.simulate,
     train.train,
     finetune.finetune,
+    fit_verdict.fit_verdict,
     evaluate.evaluate,
     export_onnx.export,
 ):

@@ -14,6 +14,9 @@ REJECTED = 1
 PICTURES = (".png", ".jpg", ".pdf", ".svg")
 
 Device = Annotated[Literal["auto", "cpu", "cuda"], Option(help="Where the network runs.")]
+VerdictTrials = Annotated[
+    int, Option(min=2, help="Pairs on which the verdict is then fitted to the network.")
+]
 
 
 def say(line: str) -> None:
@@ -40,6 +43,12 @@ def check_outputs(
         if path.is_dir() or (path.exists() and path.suffix in (".mcap", ".db3", ".bag")):
             raise ValueError(f"{path} exists, and a bag or a folder is never overwritten")
         taken.append(path.resolve())
+
+
+def check_new_weights(path: Path) -> None:
+    card = path.with_suffix(".md")
+    if card == path or path.exists() or card.exists():
+        raise ValueError(f"{path} or its model card {card} exists; choose another name")
 
 
 def pose_text(T: "Transform") -> str:

@@ -1,6 +1,5 @@
 """pcreg finetune"""
 
-import shutil
 import tempfile
 from itertools import islice
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from pcreg_ros.cli.common import REJECTED, Device, say
+from pcreg_ros.cli.common import REJECTED, Device, VerdictTrials, check_new_weights, say
 
 BATCH = 4
 CHECKPOINTS = 3
@@ -26,17 +25,17 @@ def finetune(
     validation_pairs: Annotated[int, Option(min=1)] = 150,
     seed: Annotated[int, Option(min=0)] = 0,
     device: Device = "auto",
+    verdict_trials: VerdictTrials = 400,
 ) -> None:
     """Adapt a model to your own scans, with no labels. Exits 1 and writes nothing if it is no better."""
-    from pcreg_ros.io.atomic import atomic_path
     from pcreg_ros.learning import own_clouds, training
+    from pcreg_ros.learning.checkpoint import save_weights
     from pcreg_ros.learning.recipe import Recipe
     from pcreg_ros.learning.validation import validate
+    from pcreg_ros.learning.verdict_fitting import Fitting, fit_verdict
     from pcreg_ros.models import weights
 
-    card = output.with_suffix(".md")
-    if card == output or output.exists() or card.exists():
-        raise ValueError(f"{output} or its model card {card} exists; choose another --output")
+    check_new_weights(output)
     start = weights.load(model).model
     source = own_clouds.own_source(
         own_clouds.read_clouds(inputs, topic or []), any_rotation=start.name == "prnet"
@@ -53,7 +52,6 @@ def finetune(
         if after.recall < before.recall or after.total <= before.total:
             print("no better, so nothing was written")
             raise Exit(REJECTED)
-        for made, wanted in ((best.with_suffix(".md"), card), (best, output)):
-            with atomic_path(wanted) as draft:
-                shutil.copyfile(made, draft)
+        fitting = Fitting(verdict_trials, seed, own=source)
+        save_weights(output, fit_verdict(weights.load(str(best)), fitting))
     print(f"wrote {output}")

@@ -1,11 +1,12 @@
 """pcreg train"""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from pcreg_ros.cli.common import Device, say
+from pcreg_ros.cli.common import Device, VerdictTrials, say
 
 
 def train(
@@ -24,10 +25,22 @@ def train(
     device: Device = "auto",
     threads: Annotated[int, Option(min=1)] = 1,
     checkpoint_every: Annotated[int, Option(min=1, help="Steps between checkpoints.")] = 1000,
+    workers: Annotated[
+        int | None,
+        Option(min=0, help="Processes that prepare pairs. By default none, or the spare cores for a GPU."),
+    ] = None,
+    verdict_trials: VerdictTrials = 400,
 ) -> None:
     """Train a model."""
     from pcreg_ros.learning import training
+    from pcreg_ros.learning.checkpoint import save_weights
     from pcreg_ros.learning.recipe import Recipe
+    from pcreg_ros.learning.verdict_fitting import Fitting, fit_verdict
+    from pcreg_ros.models import weights
 
     recipe = Recipe(steps, seed, batch, learning_rate, validation_pairs, init, model, data, tuple(set_ or ()))
-    print(training.train(out, recipe, training.Machine(device, threads, checkpoint_every, say)))
+    best = training.train(out, recipe, training.Machine(device, threads, checkpoint_every, say, workers))
+    if os.environ.get("RANK", "0") == "0":  # under torchrun, the first process writes the files
+        fitting = Fitting(verdict_trials, seed, own=recipe.source() if data else None)
+        save_weights(best, fit_verdict(weights.load(str(best)), fitting))
+        print(best)

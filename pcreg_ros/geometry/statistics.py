@@ -1,8 +1,12 @@
-"""Statistics of a few hundred values, for kernels."""
+"""Statistics of a few hundred values."""
 
 import numpy as np
 
-from pcreg_ros.geometry.arrays import Floats, kernel
+from pcreg_ros.geometry.arrays import Floats, Mask, kernel
+
+
+def count(mask: Mask) -> int:
+    return int(np.count_nonzero(mask))
 
 
 @kernel

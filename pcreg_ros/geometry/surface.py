@@ -1,103 +1,121 @@
 """A voxelised cloud with its tree and normals, each computed at most once."""
 
-from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from pcreg_ros.geometry.arrays import Floats, Indices, Points, kernel
+from pcreg_ros.geometry.arrays import Floats, Indices, Mask, Points
 from pcreg_ros.geometry.neighbours import KdTree
-from pcreg_ros.geometry.voxels import voxelise
+from pcreg_ros.geometry.planes import LENGTH, WIDTH, Planes, across_lines, fit_planes
+from pcreg_ros.geometry.voxels import occupied_cells, spread_indices, thin
 
 PLANE_NEIGHBOURS = 10
-THICKNESS, WIDTH, LENGTH = 3, 4, 5  # the columns of a plane's row, after its normal
 SPARSE_POINTS = 1024  # a cloud this small has nothing to spare, so only duplicates are merged
-
-
-@dataclass(frozen=True)
-class Planes:
-    """The planes fitted around some points. Their extents are standard deviations."""
-
-    rows: Floats  # (N, 6), for kernels: the fields below, in order
-
-    @property
-    def normals(self) -> Points:
-        """Of unit length, and either sign."""
-        return self.rows[:, :3]
-
-    @property
-    def thickness_m(self) -> Floats:
-        return self.rows[:, THICKNESS]
-
-    @property
-    def width_m(self) -> Floats:
-        return self.rows[:, WIDTH]
-
-    @property
-    def length_m(self) -> Floats:
-        return self.rows[:, LENGTH]
+LINE_WIDTH = 0.3  # of its length: a narrower neighbourhood is one scan line
+LINE_NEIGHBOURS = 20
+LINE_STRIDE = 3  # in voxels, as are the next two: neighbours this sparse reach the next scan line
+LINE_TOLERANCE = 0.2
+MAIN_PLANE_TOLERANCE = 0.5
+MAIN_PLANE_SAMPLES = 64
+MAIN_PLANE_COSINE = 0.98
+MAIN_PLANE_RATIO = 0.6  # to all other points, in a balanced sample
+MIN_MAIN_PLANE_POINTS = 200  # still enough to fix its height and tilt
 
 
 class Surface:
+    """Planes are fitted on demand, since ICP touches only a small part of a fine surface."""
+
     def __init__(self, points: Points, voxel_m: float) -> None:
         self.voxel_m = voxel_m
-        self.points = voxelise(points, voxel_m if len(points) > SPARSE_POINTS else voxel_m / 100)
+        self.points, self.firsts = occupied_cells(
+            points, voxel_m if len(points) > SPARSE_POINTS else voxel_m / 100
+        )
         self.tree = KdTree(self.points)
-        self._planes = np.zeros((len(self.points), 6), np.float32)
-        self._fitted = np.zeros(len(self.points), bool)
+        count = len(self.points)
+        self._neighbours = np.empty((count, PLANE_NEIGHBOURS), np.int32)
+        self._local, self._has_local = np.empty((count, 6), np.float32), np.zeros(count, bool)
+        self._planes, self._has_plane = np.empty((count, 6), np.float32), np.zeros(count, bool)
 
-    def planes(self, indices: Indices) -> Planes:
-        """Fitted on demand: ICP touches only a small part of a fine surface."""
-        missing = indices[~self._fitted[indices]]
+    def local_planes(self, indices: Indices) -> Planes:
+        """Through each point's nearest neighbours, even where those are one scan line."""
+        missing = indices[~self._has_local[indices]]
         if len(missing):
             neighbours, _ = self.tree.query(self.points.take(missing, 0), PLANE_NEIGHBOURS)
-            self._planes[missing] = _fit_planes(self.points, neighbours)
-            self._fitted[missing] = True
-        return Planes(self._planes.take(indices, 0))
+            self._neighbours[missing] = neighbours
+            self._local[missing] = fit_planes(self.points, neighbours)
+            self._has_local[missing] = True
+        return Planes(self._local.take(indices, 0))
 
     @property
-    def all_planes(self) -> Planes:
-        return self.planes(np.arange(len(self.points)))
+    def all_local_planes(self) -> Planes:
+        return self.local_planes(np.arange(len(self.points)))
+
+    def planes(self, indices: Indices) -> Planes:
+        """As `local_planes`, but a lone scan line's plane is fitted through the lines beside it."""
+        missing = indices[~self._has_plane[indices]]
+        if len(missing):
+            rows = self.local_planes(missing).rows
+            on_line = rows[:, WIDTH] < LINE_WIDTH * rows[:, LENGTH]
+            if on_line.any():
+                rows[on_line] = self._fit_across_lines(missing[on_line])
+            self._planes[missing] = rows
+            self._has_plane[missing] = True
+        return Planes(self._planes.take(indices, 0))
+
+    def partners(self, points: Points, planes: Planes, reach_m: float) -> Indices:
+        """The nearest point to each, or -1. A point whose own plane spans several scan lines looks as far."""
+        partners = self.tree.nearest(points, reach_m)
+        span_m = 2 * planes.width_m
+        lonely = np.flatnonzero((partners < 0) & (span_m > reach_m))
+        if len(lonely):
+            found, distances_m = self.tree.query(points.take(lonely, 0), 1, float(span_m.max()))
+            partners[lonely] = np.where(distances_m[:, 0] < span_m[lonely], found[:, 0], -1)
+        return partners
+
+    @cached_property
+    def on_main_plane(self) -> Mask:
+        """The points of the largest plane, such as a floor or a road."""
+        chosen = spread_indices(len(self.points), MAIN_PLANE_SAMPLES)
+        points, normals = self.points.take(chosen, 0), self.planes(chosen).normals
+        tolerance_m = MAIN_PLANE_TOLERANCE * self.voxel_m
+        heights_m = normals @ points.T
+        # One point's normal is too rough to carry far, so the first tolerance is wider.
+        coplanar = np.abs(heights_m - heights_m.diagonal()[:, None]) < 4 * tolerance_m
+        coplanar &= np.abs(normals @ normals.T) > MAIN_PLANE_COSINE
+        members = points[coplanar[coplanar.sum(1).argmax()]]
+        some = thin(self.points, 8 * MAIN_PLANE_SAMPLES)
+        members = np.concatenate([members[:1], some[_distances_m(some, members) < tolerance_m]])
+        on_plane: Mask = _distances_m(self.points, members) < tolerance_m
+        return on_plane
+
+    @cached_property
+    def balanced(self) -> Indices:
+        """All points but most of the main plane's, which would outvote the few things that fix the pose."""
+        kept, main = ~self.on_main_plane, np.flatnonzero(self.on_main_plane)
+        wanted = max(round(MAIN_PLANE_RATIO * np.count_nonzero(kept)), MIN_MAIN_PLANE_POINTS)
+        kept[main[spread_indices(len(main), wanted)]] = True
+        return np.flatnonzero(kept)
+
+    def sample(self, count: int) -> Indices:
+        """At most `count` of the balanced points."""
+        return self.balanced[spread_indices(len(self.balanced), count)]
+
+    def _fit_across_lines(self, indices: Indices) -> Floats:
+        sparse, tree = self._sparse
+        found, _ = tree.query(self.points.take(indices, 0), LINE_NEIGHBOURS)
+        lines, others = self._neighbours[indices], np.where(found < 0, -1, sparse[found])
+        beside = across_lines(self.points, lines, others, LINE_TOLERANCE * self.voxel_m)
+        return fit_planes(self.points, np.hstack([lines, beside]))
+
+    @cached_property
+    def _sparse(self) -> tuple[Indices, KdTree]:
+        _, firsts = occupied_cells(self.points, LINE_STRIDE * self.voxel_m)
+        return firsts, KdTree(self.points.take(firsts, 0))
 
 
-@kernel
-def _fit_planes(points: Points, neighbours: Indices) -> Floats:
-    planes = np.empty((len(neighbours), 6), np.float32)
-    for i in range(len(neighbours)):
-        n = x = y = z = xx = yy = zz = xy = xz = yz = 0.0
-        first = neighbours[i, 0]
-        for k in range(neighbours.shape[1]):
-            j = neighbours[i, k]
-            if j >= 0:
-                a = np.float64(points[j, 0] - points[first, 0])
-                b = np.float64(points[j, 1] - points[first, 1])
-                c = np.float64(points[j, 2] - points[first, 2])
-                n, x, y, z = n + 1, x + a, y + b, z + c
-                xx, yy, zz = xx + a * a, yy + b * b, zz + c * c
-                xy, xz, yz = xy + a * b, xz + a * c, yz + b * c
-        x, y, z = x / n, y / n, z / n
-        xx, yy, zz = xx / n - x * x, yy / n - y * y, zz / n - z * z
-        xy, xz, yz = xy / n - x * y, xz / n - x * z, yz / n - y * z
-        # Eigenvalues of a symmetric 3 x 3 matrix, from the trigonometric solution of its cubic.
-        mean = (xx + yy + zz) / 3
-        p, q, r = xx - mean, yy - mean, zz - mean
-        radius = np.sqrt((p * p + q * q + r * r + 2 * (xy * xy + xz * xz + yz * yz)) / 6) + 1e-60
-        det = p * (q * r - yz * yz) - xy * (xy * r - yz * xz) + xz * (xy * yz - q * xz)
-        angle = np.arccos(min(max(det / (2 * radius**3), -1.0), 1.0)) / 3
-        high = mean + 2 * radius * np.cos(angle)
-        low = mean + 2 * radius * np.cos(angle + 2 * np.pi / 3)
-        # The normal is across any two rows of the matrix less `low`; take the best-conditioned.
-        p, q, r = xx - low, yy - low, zz - low
-        normal, longest = (0.0, 0.0, 1.0), 0.0
-        for cross in (
-            (xy * yz - xz * q, xz * xy - p * yz, p * q - xy * xy),
-            (xy * r - xz * yz, xz * xz - p * r, p * yz - xy * xz),
-            (q * r - yz * yz, yz * xz - xy * r, xy * yz - q * xz),
-        ):
-            length = np.sqrt(cross[0] ** 2 + cross[1] ** 2 + cross[2] ** 2)
-            if length > longest:
-                normal, longest = (cross[0] / length, cross[1] / length, cross[2] / length), length
-        variances = (low, 3 * mean - high - low, high)
-        for axis in range(3):
-            planes[i, axis] = normal[axis]
-            planes[i, THICKNESS + axis] = np.sqrt(max(variances[axis], 0.0))
-    return planes
+def _distances_m(points: Points, members: Points) -> Floats:
+    """From the plane that best fits `members`."""
+    everyone = np.arange(len(members), dtype=np.int32)[None]
+    normal = Planes(fit_planes(members, everyone)).normals[0]
+    distances_m: Floats = np.abs(points @ normal - (members @ normal).mean())
+    return distances_m

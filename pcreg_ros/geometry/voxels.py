@@ -13,9 +13,14 @@ SCALE_SAMPLE = 8192
 MIN_POINTS_PER_CELL = 3  # keeps the cells of a sparse cloud wider than its gaps
 
 
-@kernel
 def voxelise(points: Points, voxel_m: float) -> Points:
-    """The centroid of each occupied cell, in order of first visit.
+    centroids, _ = occupied_cells(points, voxel_m)
+    return centroids
+
+
+@kernel
+def occupied_cells(points: Points, voxel_m: float) -> tuple[Points, Indices]:
+    """The centroid of each, and the index of its first point, in order of first visit.
 
     Points over a million cells from the origin are left out.
     """
@@ -24,6 +29,7 @@ def voxelise(points: Points, voxel_m: float) -> Points:
         bits += 1
     cell_of_slot = np.full(1 << bits, -1, np.int32)
     keys = np.empty(len(points), np.int64)
+    firsts = np.empty(len(points), np.int32)
     sums = np.empty((len(points), 4), np.float64)
     cells, cell, last_key = 0, 0, -1
     for i in range(len(points)):
@@ -38,7 +44,7 @@ def voxelise(points: Points, voxel_m: float) -> Points:
             while cell_of_slot[slot] >= 0 and keys[cell_of_slot[slot]] != key:
                 slot = (slot + 1) & ((1 << bits) - 1)
             if cell_of_slot[slot] < 0:
-                cell_of_slot[slot], keys[cells] = cells, key
+                cell_of_slot[slot], keys[cells], firsts[cells] = cells, key, i
                 for axis in range(4):
                     sums[cells, axis] = 0
                 cells += 1
@@ -50,7 +56,7 @@ def voxelise(points: Points, voxel_m: float) -> Points:
     for cell in range(cells):
         for axis in range(3):
             centroids[cell, axis] = sums[cell, axis] / sums[cell, 3]
-    return centroids
+    return centroids, firsts[:cells].copy()
 
 
 def spread_indices(length: int, count: int) -> Indices:

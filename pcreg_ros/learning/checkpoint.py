@@ -40,6 +40,12 @@ def load_checkpoint(path: Path, model: nn.Module, optimisers: Sequence[Optimizer
         raise ValueError(
             f"{path.parent} holds another run; resume it with `{progress.command}`, or use a new folder"
         )
+    # A run begun with weights format 1 has that format's names.
+    first_stage = {name.split(".")[3] for name in model.state_dict() if name.startswith("model.stages.0.")}
+    for name in [name for name in tensors if name.startswith("model.")]:
+        tensors["model." + weights.current_name(name.removeprefix("model."), len(first_stage))] = tensors.pop(
+            name
+        )
     model.load_state_dict({name: tensors.pop(name) for name in model.state_dict()})
     states = [optimiser.state_dict() for optimiser in optimisers]
     for key, value in tensors.items():
@@ -68,6 +74,7 @@ def save_weights(path: Path, file: weights.ModelFile) -> None:
             f"Weights format: {weights.FORMAT_VERSION}.\n\n"
             f"Trained on: {'; '.join(dict.fromkeys(run.data for run in runs))}.\n\n"
             f"Architecture: `{json.dumps(asdict(model.architecture))}`\n\n"
+            f"Verdict: {'; '.join(file.verdict.notes)}.\n\n"
             "Each run continues from the one above it. Recall is the share of validation\n"
             "pairs that the network's first pose solves, with no polish and no second attempt.\n"
             "Precision is the share of its matches that are right. PCRNet has none: its precision is the\n"

@@ -3,7 +3,7 @@
 import os
 import platform
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 from torch import distributed
 from tqdm import trange
 
+from pcreg_ros.learning import feed
 from pcreg_ros.learning.checkpoint import Progress, load_checkpoint, save_checkpoint, save_weights
 from pcreg_ros.learning.objectives.objective import Objective
 from pcreg_ros.learning.recipe import Recipe
@@ -23,7 +24,6 @@ from pcreg_ros.runtime.device import choose_device
 from pcreg_ros.simulation.known_pairs import Source
 
 WEIGHT_DECAY = 0.02
-POOL = 128
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Machine:
     threads: int
     checkpoint_every: int
     report: Callable[[str], None]
+    workers: int | None = None
 
 
 def train(
@@ -57,7 +58,12 @@ def train(
     # The same pairs whatever the training seed, so that runs compare.
     held_out = list(islice(source.independent_pairs(0, "validation"), 0 if rank else recipe.validation_pairs))
     split = f"training from {progress.step}" + (f" on rank {rank}" if rank else "")
-    batches = _batches(objective, source, recipe, split, np.random.default_rng([recipe.seed, progress.step]))
+    workers = machine.workers
+    if workers is None:  # a GPU learns from a pair far sooner than one core prepares it
+        workers = len(os.sched_getaffinity(0)) // ranks - 1 if device.type == "cuda" else 0
+    examples = feed.examples(objective, source, recipe.seed, split, max(workers, 0))
+    rng = np.random.default_rng([recipe.seed, progress.step])
+    batches = feed.batches(examples, recipe.batch, objective.reuses_examples, rng)
     torch.manual_seed(recipe.seed + progress.step + rank)
     hardware = (
         f"{ranks} x {torch.cuda.get_device_name()}"
@@ -118,26 +124,6 @@ def _optimisers(objective: Objective) -> list[torch.optim.Optimizer]:
         torch.optim.Muon(hidden, weight_decay=WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"),
         torch.optim.AdamW(rest, weight_decay=0, betas=(0.9, 0.98), fused=True),
     ]
-
-
-def _batches(
-    objective: Objective, source: Source, recipe: Recipe, split: str, rng: np.random.Generator
-) -> Iterator[list[Any]]:
-    """Endless batches. If examples are reused, they come from a pool that gains half a batch a step."""
-    examples = (
-        objective.example(scene, known)
-        for scene, pairs in source.scenes(recipe.seed, split)
-        for known in pairs
-    )
-    fresh, size = filter(None, examples), recipe.batch
-    pool: list[Any] = []
-    while True:
-        if not objective.reuses_examples:
-            yield list(islice(fresh, size))
-            continue
-        pool += islice(fresh, max(1, size // 2) if pool else 4 * size)
-        del pool[:-POOL]
-        yield [pool[i] for i in rng.choice(len(pool), size, replace=False)]
 
 
 def _learn(

@@ -1,6 +1,6 @@
 """The small fitted functions of the verdict, which a weights file carries beside its network."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,9 +28,22 @@ class Perceptron:
                 raise ValueError("the layers of its verdict do not fit together")
             width = len(layer.bias)
 
-    def __call__(self, features: Mapping[str, float]) -> Floats:
-        values: Floats = np.array([features[name] for name in self.inputs])
+    def __call__(self, rows: Sequence[Mapping[str, float]]) -> Floats:
+        """One number for each row of features."""
+        values: Floats = np.array([[row[name] for name in self.inputs] for row in rows])
         for layer in self.layers[:-1]:
-            values = np.maximum(layer.weight @ values + layer.bias, 0)
-        outputs: Floats = self.layers[-1].weight @ values + self.layers[-1].bias
+            values = np.maximum(values @ layer.weight.T + layer.bias, 0)
+        outputs: Floats = values @ self.layers[-1].weight[0] + self.layers[-1].bias[0]
         return outputs
+
+
+@dataclass(frozen=True)
+class VerdictWeights:
+    fit: Perceptron  # the log odds that a hypothesis is right, by itself
+    duel: Perceptron  # the same, against one rival
+    spread: Perceptron  # the logarithm of the factor on ICP's own covariance
+    notes: tuple[str, ...] = ()  # how they were fitted
+
+    @property
+    def perceptrons(self) -> dict[str, Perceptron]:
+        return {"fit": self.fit, "duel": self.duel, "spread": self.spread}

@@ -14,10 +14,11 @@ from torch import Tensor
 from pcreg_ros.models.base import Model
 from pcreg_ros.models.paper.model import PaperPRNet
 from pcreg_ros.models.pcrnet.model import PCRNet
-from pcreg_ros.models.perceptron import Layer, Perceptron
+from pcreg_ros.models.perceptron import Layer, Perceptron, VerdictWeights
 from pcreg_ros.models.prnet.model import PRNet
 
 FORMAT_VERSION = "2"
+SECOND = "second."
 SHIPPED = Path(__file__).parent / "shipped"
 KINDS: dict[str, Any] = {kind.name: kind for kind in (PRNet, PaperPRNet, PCRNet)}
 
@@ -37,8 +38,15 @@ class TrainingRun:
 @dataclass(frozen=True)
 class ModelFile:
     model: Model
-    verdict: Mapping[str, Perceptron]
+    verdict: VerdictWeights
     runs: tuple[TrainingRun, ...] = ()
+    second_model: Model | None = None  # of the same kind, for every attempt but the first
+    second_runs: tuple[TrainingRun, ...] = ()
+
+    @property
+    def networks(self) -> dict[str, Model]:
+        """By the prefix of their tensors' names."""
+        return {"": self.model, SECOND: self.second_model} if self.second_model else {"": self.model}
 
 
 def build(name: str, architecture: Mapping[str, Any]) -> Model:
@@ -55,19 +63,26 @@ def untrained(name: str) -> ModelFile:
 
 
 def to_bytes(file: ModelFile) -> bytes:
-    tensors = dict(file.model.state_dict())
-    for name, perceptron in file.verdict.items():
+    tensors: dict[str, Tensor] = {}
+    for prefix, network in file.networks.items():
+        tensors |= network.state_dict(prefix=prefix)
+    for name, perceptron in file.verdict.perceptrons.items():
         for depth, layer in enumerate(perceptron.layers):
             tensors[f"verdict.{name}.{depth}.weight"] = torch.tensor(layer.weight).contiguous()
             tensors[f"verdict.{name}.{depth}.bias"] = torch.tensor(layer.bias)
-    verdict = {name: {"inputs": p.inputs, "depth": len(p.layers)} for name, p in file.verdict.items()}
+    verdict = {
+        name: {"inputs": p.inputs, "depth": len(p.layers)} for name, p in file.verdict.perceptrons.items()
+    }
     metadata = {
         "format_version": FORMAT_VERSION,
         "model": file.model.name,
         "architecture": json.dumps(asdict(file.model.architecture)),
-        "verdict": json.dumps(verdict),
+        "verdict": json.dumps({"perceptrons": verdict, "notes": file.verdict.notes}),
         "training": json.dumps([asdict(run) for run in file.runs]),
     }
+    if file.second_model:
+        metadata["second_architecture"] = json.dumps(asdict(file.second_model.architecture))
+        metadata["second_training"] = json.dumps([asdict(run) for run in file.second_runs])
     return save(tensors, metadata)
 
 
@@ -107,22 +122,30 @@ def _assemble(metadata: dict[str, str], tensors: dict[str, Tensor]) -> ModelFile
     verdict = (
         load(name).verdict if version == "1" else _take_verdict(json.loads(metadata["verdict"]), tensors)
     )
+    second_model = None
+    if "second_architecture" in metadata:
+        second_model = build(name, json.loads(metadata["second_architecture"])).eval()
+        second_model.load_state_dict({key: tensors.pop(SECOND + key) for key in second_model.state_dict()})
     model.load_state_dict(tensors)
-    return ModelFile(
-        model.eval(), verdict, tuple(TrainingRun(**run) for run in json.loads(metadata["training"]))
-    )
+    runs, second_runs = _runs(metadata["training"]), _runs(metadata.get("second_training", "[]"))
+    return ModelFile(model.eval(), verdict, runs, second_model, second_runs)
 
 
-def _take_verdict(listing: dict[str, Any], tensors: dict[str, Tensor]) -> dict[str, Perceptron]:
+def _runs(listing: str) -> tuple[TrainingRun, ...]:
+    return tuple(TrainingRun(**run) for run in json.loads(listing))
+
+
+def _take_verdict(listing: dict[str, Any], tensors: dict[str, Tensor]) -> VerdictWeights:
     def take(prefix: str) -> Layer:
         return Layer(tensors.pop(f"{prefix}.weight").numpy(), tensors.pop(f"{prefix}.bias").numpy())
 
-    return {
+    perceptrons = {
         name: Perceptron(
             tuple(entry["inputs"]), tuple(take(f"verdict.{name}.{depth}") for depth in range(entry["depth"]))
         )
-        for name, entry in listing.items()
+        for name, entry in listing["perceptrons"].items()
     }
+    return VerdictWeights(**perceptrons, notes=tuple(listing["notes"]))
 
 
 def _migrate_prnet(
@@ -132,18 +155,18 @@ def _migrate_prnet(
     before, after = architecture.pop("levels_before_attention"), architecture.pop("levels_after_attention")
     layers = "x".join("".join(map(str, levels)) for levels in (before, after))
     assumed = {"points": 768, "keypoints": 512, "surface_voxel": 0.4, "patch_length": 0.7, "edge_length": 1.3}
-    renamed = {}
-    for name, tensor in tensors.items():
-        module, _, rest = name.partition(".")
-        if module == "attention":
-            name = f"attentions.0.{rest}"
-        elif module == "blocks":
-            number, _, rest = rest.partition(".")
-            depth = int(number)
-            name = (
-                f"stages.0.{depth}.{rest}"
-                if depth < len(before)
-                else f"stages.1.{depth - len(before)}.{rest}"
-            )
-        renamed[name] = tensor
+    renamed = {current_name(name, len(before)): tensor for name, tensor in tensors.items()}
     return {**architecture, **assumed, "layers": layers}, renamed
+
+
+def current_name(name: str, first_stage_depth: int) -> str:
+    """Of a tensor of the default model, which format 1 may have named otherwise."""
+    module, _, rest = name.partition(".")
+    if module == "attention":
+        return f"attentions.0.{rest}"
+    if module != "blocks":
+        return name
+    number, _, rest = rest.partition(".")
+    if int(number) < first_stage_depth:
+        return f"stages.0.{number}.{rest}"
+    return f"stages.1.{int(number) - first_stage_depth}.{rest}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -10,7 +11,9 @@ from pcreg_ros.geometry.arrays import Floats, Points, kernel
 from pcreg_ros.geometry.statistics import median
 from pcreg_ros.geometry.surface import Surface
 from pcreg_ros.geometry.voxels import natural_scale, thin
-from pcreg_ros.registration.verify.visibility import FreeSpace
+from pcreg_ros.registration.missed_rays import without_missed_rays
+from pcreg_ros.registration.samples import Samples
+from pcreg_ros.registration.verify.visibility import Viewpoint, find_viewpoint
 
 FINE_VOXEL = 0.2  # in scales, as is the next
 SUPPORT_VOXEL = 0.4
@@ -41,23 +44,32 @@ class Surfaces:
 class Cloud:
     """`points` are float32, relative to `centre_m`, so map coordinates lose no precision."""
 
-    def __init__(self, points: Points, centre_m: Floats) -> None:
+    def __init__(self, points: Points, centre_m: Floats, whole: "Cloud | None" = None) -> None:
+        """`whole` is the cloud that these points were cut from."""
         self.points = points
         self.centre_m = centre_m
         self.scale_m = natural_scale(points)
         self.radius_m = _distance_quantile(points, np.zeros(3), RADIUS_QUANTILE)
         self._surfaces: dict[float, Surfaces] = {}
         self._crops: dict[tuple[float, ...], Cloud] = {}
-        self._free_spaces: dict[float, FreeSpace] = {}
+        self._samples: dict[float, Samples] = {}
+        if whole:
+            self.viewpoint = whole.viewpoint
 
     @classmethod
     def clean(cls, raw: Points, crop: Crop = Crop()) -> "Cloud":
-        """Drop non-finite points, points at the origin (missed returns) and those outside `crop`."""
-        raw = np.require(raw, requirements=["C", "A"]).view()
+        """Drop points that are not finite or outside `crop`, and missed rays: at range 0 or the greatest."""
+        raw = np.require(without_missed_rays(raw), requirements=["C", "A"]).view()
         raw.flags.writeable = False  # one compiled form, whoever owns the array
         box_m = np.array(crop.box_m or (-np.inf,) * 3 + (np.inf,) * 3, float)
-        limits = (float(crop.min_range_m), min(float(crop.max_range_m), MAX_COORDINATE_M), box_m)
+        max_range_m = min(float(crop.max_range_m), MAX_COORDINATE_M)
+        limits = (float(crop.min_range_m), max_range_m, box_m)
         return cls(*_centre_kept_points(raw, *limits))
+
+    @cached_property
+    def viewpoint(self) -> Viewpoint | None:
+        """None for a map or a model, whose origin saw nothing."""
+        return find_viewpoint(self.points, -self.centre_m, self.scale_m)
 
     @property
     def usable(self) -> bool:
@@ -74,16 +86,18 @@ class Cloud:
         """The surface at any voxel size, in scales."""
         return self.surfaces(scale_m * (voxel / SUPPORT_VOXEL)).support
 
-    def free_space(self, scale_m: float) -> FreeSpace:
-        return _recall(
-            self._free_spaces, scale_m, lambda: FreeSpace(self.surfaces(scale_m).fine.points, -self.centre_m)
-        )
+    def samples(self, scale_m: float) -> Samples:
+        def build() -> Samples:
+            surfaces = self.surfaces(scale_m)
+            return Samples.of(self.points, surfaces.fine, surfaces.support, self.viewpoint)
+
+        return _recall(self._samples, scale_m, build)
 
     def within(self, middle_m: Floats, radius_m: float) -> "Cloud":
         """The part inside a ball, given in the cloud's own frame."""
         offsets = self.points - (middle_m - self.centre_m).astype(np.float32)
         inside = np.einsum("ij,ij->i", offsets, offsets) <= radius_m**2
-        return Cloud(self.points.compress(inside, 0), self.centre_m)
+        return Cloud(self.points.compress(inside, 0), self.centre_m, self)
 
     def around(self, middle_m: Floats, radius_m: float) -> "Cloud":
         """At least that ball. It is rounded, so that a moving robot keeps one crop for a while."""

@@ -12,6 +12,8 @@ class Code(str, Enum):
     UNCONSTRAINED = "unconstrained"
     AMBIGUOUS = "ambiguous"
     NO_SURFACES = "no_surfaces"
+    MIRRORED = "mirrored"
+    SCALED = "scaled"
     LITTLE_OVERLAP = "little_overlap"
     CONTRADICTION = "contradiction"
     WEAK_AGREEMENT = "weak_agreement"

@@ -22,10 +22,13 @@ def conclude(pair: Pair, verdict: Verdict, settings: Settings, watch: Stopwatch)
         if settings.polish and misfit(target, fit.T_target_source, fit.points) <= misfit(
             target, T, fit.points
         ):
-            T = fit.T_target_source
+            T = pair.constrain(fit.T_target_source)
     with watch.stage("verify"):
         measured = verdict.accepted and len(fit.points) > 0
-        covariance = _covariance(pair, fit, T) if measured else UNKNOWN_VARIANCE * np.eye(6)
+        covariance = _covariance(pair, fit, T, verdict.spread) if measured else UNKNOWN_VARIANCE * np.eye(6)
+    unconstrained = verdict.unconstrained
+    if pair.scan_planes:
+        unconstrained = np.concatenate([unconstrained, pair.scan_planes.unmeasured])
     matches, match_agrees = _matches(pair, verdict)
     return Registration(
         T_target_source=pair.uncentred(T),
@@ -37,7 +40,7 @@ def conclude(pair: Pair, verdict: Verdict, settings: Settings, watch: Stopwatch)
         overlap=estimate.evidence.overlap,
         rmse=estimate.evidence.rmse_m,
         covariance=covariance,
-        unconstrained=verdict.unconstrained,
+        unconstrained=unconstrained,
         method=estimate.method,
         timings=watch.read(),
         matches=matches,
@@ -45,11 +48,15 @@ def conclude(pair: Pair, verdict: Verdict, settings: Settings, watch: Stopwatch)
     )
 
 
-def _covariance(pair: Pair, fit: Fit, T: Transform) -> Floats:
+def _covariance(pair: Pair, fit: Fit, T: Transform, spread: float) -> Floats:
     """About the source frame's origin. A pose that is not the fit's own is less sure by the difference."""
     unpolished = difference(T, fit.T_target_source)
-    about_centre = sandwich_covariance(fit, pair.fine[0].voxel_m) + np.outer(unpolished, unpolished)
-    return move_covariance(about_centre, -T[:3, :3] @ pair.source.centre_m)
+    covariance = spread * sandwich_covariance(fit, pair.fine[0].voxel_m) + np.outer(unpolished, unpolished)
+    if planes := pair.scan_planes:
+        in_plane, others = planes.freedoms.T @ planes.freedoms, planes.unmeasured
+        deviations = np.repeat([pair.source.radius_m, 1.0], 3)  # as good as unknown
+        covariance = in_plane @ covariance @ in_plane + (others * deviations).T @ (others * deviations)
+    return move_covariance(covariance, -T[:3, :3] @ pair.source.centre_m)
 
 
 def _matches(pair: Pair, verdict: Verdict) -> tuple[Floats, Mask]:

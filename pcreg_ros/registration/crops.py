@@ -14,7 +14,7 @@ SHARED_VIEW_MARGIN = 4.0  # in scales, for the prior's error
 WHOLE_RANGE = 0.95  # the quantile of a cloud's ranges that leaves out only strays
 NEARER_RANGES = (0.75, 0.5, 0.9)
 OTHER_SCALES = (1.5, 0.7, 2.0)
-MAX_SENSOR_DISTANCE = 4  # in radii from the cloud's centre; an origin further off is no sensor
+MIN_MAIN_PLANE_SHARE = 0.45  # at this, most of the network's points are spent on a floor
 
 
 def network_crops(pair: Pair, T_prior: Transform | None) -> Iterator[Pair]:
@@ -26,6 +26,8 @@ def network_crops(pair: Pair, T_prior: Transform | None) -> Iterator[Pair]:
         if common := _common_range(pair, WHOLE_RANGE):
             yield common
     yield Pair.of(pair.source, pair.target)
+    if raised := _off_main_planes(pair):
+        yield raised
     for quantile in NEARER_RANGES:
         if near := _common_range(pair, quantile):
             yield near
@@ -35,11 +37,25 @@ def network_crops(pair: Pair, T_prior: Transform | None) -> Iterator[Pair]:
 
 def _common_range(pair: Pair, quantile: float) -> Pair | None:
     """Sensors that are near each other share most of what is near them both."""
-    if any(np.linalg.norm(cloud.centre_m) > MAX_SENSOR_DISTANCE * cloud.radius_m for cloud in pair.clouds):
+    if not all(cloud.viewpoint for cloud in pair.clouds):
         return None
     radius_m = min(cloud.range_m(quantile) for cloud in pair.clouds)
     source, target = (cloud.within(np.zeros(3), radius_m) for cloud in pair.clouds)
     return Pair.of(source, target) if source.usable and target.usable else None
+
+
+def _off_main_planes(pair: Pair) -> Pair | None:
+    """What stands on the ground or on a table, if that is a small part of either cloud."""
+
+    def raised(cloud: Cloud) -> Cloud:
+        fine = cloud.surfaces(pair.scale_m).fine
+        if fine.on_main_plane.mean() < MIN_MAIN_PLANE_SHARE:
+            return cloud
+        return Cloud(fine.points[~fine.on_main_plane], cloud.centre_m, cloud)
+
+    source, target = map(raised, pair.clouds)
+    changed = (source, target) != pair.clouds
+    return Pair.of(source, target) if changed and source.usable and target.usable else None
 
 
 def _shared_view(pair: Pair, T: Transform) -> Pair | None:
@@ -56,4 +72,4 @@ def _part_near(large: Cloud, small: Cloud, T_small_large: Transform, scale_m: fl
     points = large.surfaces(scale_m).fine.points
     tree = small.surfaces(scale_m).support.tree
     partners = tree.nearest(apply(T_small_large, points), SHARED_VIEW_MARGIN * scale_m)
-    return Cloud(points[partners >= 0], large.centre_m)
+    return Cloud(points[partners >= 0], large.centre_m, large)

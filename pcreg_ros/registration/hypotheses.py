@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+import numpy as np
+
 from pcreg_ros.geometry.arrays import Transform
 from pcreg_ros.models.proposal import Proposal
 from pcreg_ros.registration.icp import ROUGH, Schedule, icp
@@ -13,7 +15,7 @@ from pcreg_ros.runtime.stopwatch import Stopwatch
 
 Method = Literal["guess", "candidate", "network"]
 
-SAME_POSE = 1.0  # in scales: poses that place the smaller cloud this close are one answer
+SAME_POSE = 0.3  # in scales: above the scatter of a short ICP, and below the pitch of pallets in a rack
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Seed:
     schedule: Schedule = ROUGH
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Hypothesis:
     method: Method
     T_proposed: Transform
@@ -33,12 +35,17 @@ class Hypothesis:
     evidence: Evidence
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Hypotheses:
     """All that have been scored, in order, and the network's matches that bear on them."""
 
+    T_guess: Transform | None = None
     scored: tuple[Hypothesis, ...] = ()
     proposals: tuple[Proposal, ...] = ()
+    challenged: tuple[Hypothesis, ...] = ()  # those whose rivals have been looked for
+
+    def add_challenged(self, hypothesis: Hypothesis) -> "Hypotheses":
+        return replace(self, challenged=(*self.challenged, hypothesis))
 
     def add_proposal(self, proposal: Proposal | None) -> "Hypotheses":
         return replace(self, proposals=(*self.proposals, proposal)) if proposal else self
@@ -59,14 +66,16 @@ class Scorer:
         scored = list(hypotheses.scored)
 
         def is_new(T: Transform) -> bool:
-            return all(self.pair.distance(T, known.T_settled) >= SAME_POSE for known in scored)
+            return bool(np.all(self.pair.distances(T, [known.T_settled for known in scored]) >= SAME_POSE))
 
         for seed in seeds:
-            if not is_new(seed.T):
+            T_seed = self.pair.constrain(seed.T)
+            if not is_new(T_seed):
                 continue
             with self.watch.stage("polish"):
-                T_settled = icp(*self.pair.support, seed.T, seed.schedule, self.icp_method).T_target_source
+                fit = icp(*self.pair.support, T_seed, seed.schedule, self.icp_method)
+            T_settled = self.pair.constrain(fit.T_target_source)
             if is_new(T_settled):
                 with self.watch.stage("verify"):
-                    scored.append(Hypothesis(seed.method, seed.T, T_settled, gather(self.pair, T_settled)))
+                    scored.append(Hypothesis(seed.method, T_seed, T_settled, gather(self.pair, T_settled)))
         return replace(hypotheses, scored=tuple(scored))

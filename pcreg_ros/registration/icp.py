@@ -10,17 +10,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from pcreg_ros.geometry.arrays import Floats, Indices, Points, Transform, kernel
+from pcreg_ros.geometry.planes import LENGTH, THICKNESS, WIDTH
 from pcreg_ros.geometry.statistics import median
-from pcreg_ros.geometry.surface import LENGTH, THICKNESS, WIDTH, Surface
+from pcreg_ros.geometry.surface import Surface
 from pcreg_ros.geometry.transforms import apply, perturb
 from pcreg_ros.geometry.voxels import spread_indices, thin
 
 MIN_FLATNESS = 0.006  # a plane's variance across itself, over that along itself
-ALONG_WEIGHT = 0.02  # sampled points have no twins, so offsets along a surface mostly mislead
+ALONG_WEIGHT = 0.001  # offsets along a surface mostly mislead: they pull scan line onto scan line
+ROUGH_ALONG_WEIGHT = 0.5  # in foliage, which has no surface, they count as much as the gap
 RESIDUAL_SPREADS = 6.0  # the robust weight has fallen to a quarter at this many median residuals
 DAMPING = 1e-6  # keeps a motion that nothing resists at zero
 REWEIGHTINGS = 3  # far cheaper than finding partners again
 MEDIAN_SAMPLES = 200
+NEAR_REACHES = 1.5  # samples this far off may come into reach
 AXES = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
 
 
@@ -37,7 +40,9 @@ class Schedule:
 
 ROUGH = Schedule(samples=300, rounds=8, reach=2.5, first_width=2.0, settled=0.25)
 FROM_PRIOR = Schedule(samples=300, rounds=20, reach=7.0, first_width=6.0, settled=0.25)
-FINE = Schedule(samples=1200, rounds=6, reach=1.5, first_width=0.4, settled=0.08)
+IN_PLACE = Schedule(samples=300, rounds=4, reach=1.5, first_width=0.3, settled=0.25)
+FROM_SLIDE = Schedule(samples=300, rounds=6, reach=2.0, first_width=0.8, settled=0.15)
+FINE = Schedule(samples=1200, rounds=12, reach=1.5, first_width=0.4, settled=0.08)
 
 
 @dataclass(frozen=True)
@@ -52,16 +57,17 @@ def icp(source: Surface, target: Surface, T: Transform, schedule: Schedule, meth
     """Each round pairs samples of the source with the target, and solves for the best small motion."""
     voxel_m = source.voxel_m
     reach_m, width_m = schedule.reach * voxel_m, schedule.first_width * voxel_m
-    chosen, partners = _near_samples(source, target, T, schedule.samples, reach_m)
-    points, planes = source.points.take(chosen, 0), source.planes(chosen).rows
+    chosen = _near_samples(source, target, T, schedule.samples, reach_m)
+    points, planes = source.points.take(chosen, 0), source.planes(chosen)
     radius_m = float(np.sqrt(np.square(points).sum() / max(len(points), 1))) + voxel_m
-    for rounds_left in reversed(range(schedule.rounds)):
+    for _ in range(schedule.rounds):
+        partners = target.partners(apply(T, points), planes, reach_m)
         found = np.flatnonzero(partners >= 0)
         partners = partners[found]
         rows, strengths = linearise(
             T,
             points,
-            planes,
+            planes.rows,
             found,
             target.points.take(partners, 0),
             target.planes(partners).rows,
@@ -69,26 +75,20 @@ def icp(source: Surface, target: Surface, T: Transform, schedule: Schedule, meth
         )
         step, hessian, pulls, width_m, needed_m = _robust_step(rows, strengths, width_m, radius_m, voxel_m)
         T = perturb(T, step)
-        if not rounds_left or (
-            _travel_m(step, radius_m) < schedule.settled * voxel_m and width_m < 2 * needed_m
-        ):
+        if _travel_m(step, radius_m) < schedule.settled * voxel_m and width_m < 2 * needed_m:
             break
-        partners = target.tree.nearest(apply(T, points), reach_m)
     return Fit(T, hessian, points.take(found, 0), np.einsum("atp,tp->pa", rows[:6], pulls))
 
 
-def _near_samples(
-    source: Surface, target: Surface, T: Transform, count: int, reach_m: float
-) -> tuple[Indices, Indices]:
-    """Samples with their partners. Looks at more of the source until enough of it is near the target."""
+def _near_samples(source: Surface, target: Surface, T: Transform, count: int, reach_m: float) -> Indices:
+    """Looks at more of the source until enough of it is near the target."""
     for looked_at in (3 * count // 2, 16 * count):
-        chosen = spread_indices(len(source.points), looked_at)
-        partners = target.tree.nearest(apply(T, source.points.take(chosen, 0)), reach_m)
-        near = np.flatnonzero(partners >= 0)
-        if 3 * len(near) >= count or len(chosen) == len(source.points):
+        chosen = source.sample(looked_at)
+        partners = target.tree.nearest(apply(T, source.points.take(chosen, 0)), NEAR_REACHES * reach_m)
+        near = chosen[partners >= 0]
+        if 3 * len(near) >= count or len(chosen) < looked_at:
             break
-    kept = near[spread_indices(len(near), count)]
-    return chosen[kept], partners[kept]
+    return near[spread_indices(len(near), count)]
 
 
 def misfit(target: Surface, T: Transform, points: Points) -> float:
@@ -124,7 +124,7 @@ def linearise(
     axes, give it a small constant in the other directions.
     """
     terms = 4 if gicp else 1
-    rows, strengths = np.empty((7, terms, len(found))), np.full((terms, len(found)), ALONG_WEIGHT)
+    rows, strengths = np.empty((7, terms, len(found))), np.empty((terms, len(found)))
     arm, offset, n = np.empty(3), np.empty(3), np.empty(3)
     for pair in range(len(found)):
         p, plane, m = points[found[pair]], planes[found[pair]], partner_planes[pair]
@@ -136,6 +136,8 @@ def linearise(
         sign = 1.0 if cosine >= 0 else -1.0
         flatness = (_flatness(plane) + _flatness(m)) / 2
         strengths[0, pair] = 1 / (2 - (1 - flatness) * (1 + min(abs(cosine), 1.0)))
+        roughness = min(plane[THICKNESS] / (plane[LENGTH] + 1e-20), m[THICKNESS] / (m[LENGTH] + 1e-20))
+        strengths[1:, pair] = ALONG_WEIGHT + ROUGH_ALONG_WEIGHT * min(2 * roughness, 1.0) ** 4
         x, y, z = sign * n[0] + m[0], sign * n[1] + m[1], sign * n[2] + m[2]
         norm = np.sqrt(x * x + y * y + z * z)
         x, y, z = x / norm, y / norm, z / norm

@@ -1,15 +1,17 @@
 """Two clouds at one shared scale."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from pcreg_ros.geometry.arrays import Points, Transform
+from pcreg_ros.geometry.arrays import Floats, Transform
 from pcreg_ros.geometry.surface import Surface
-from pcreg_ros.geometry.transforms import apply, rigid
+from pcreg_ros.geometry.transforms import rigid
 from pcreg_ros.geometry.voxels import thin
 from pcreg_ros.registration.cloud import Cloud
+from pcreg_ros.registration.planar import ScanPlanes
 
 SCALE_STEPS_PER_OCTAVE = 6  # a rounded scale lets a cloud that is used again keep its surfaces
 PROBES = 64  # points on which two poses are compared
@@ -22,6 +24,7 @@ class Pair:
     source: Cloud
     target: Cloud
     scale_m: float
+    scan_planes: ScanPlanes | None = None  # if the clouds were raised from planar scans
 
     @classmethod
     def of(cls, source: Cloud, target: Cloud, scale_m: float | None = None) -> "Pair":
@@ -44,6 +47,22 @@ class Pair:
         """Both surfaces, at a voxel size in scales."""
         return self.source.voxelised(self.scale_m, voxel), self.target.voxelised(self.scale_m, voxel)
 
+    @property
+    def planar(self) -> bool:
+        return self.scan_planes is not None
+
+    @property
+    def freedoms(self) -> Floats:
+        """Rows: the motions that the pose has to be found in."""
+        return self.scan_planes.freedoms if self.scan_planes else np.eye(6)
+
+    def mirrored(self) -> "Pair":
+        """With the source reflected through its frame's origin."""
+        return replace(self, source=Cloud(-self.source.points, -self.source.centre_m))
+
+    def constrain(self, T: Transform) -> Transform:
+        return self.scan_planes.constrain(T) if self.scan_planes else T
+
     def centred(self, T_target_source: Transform) -> Transform:
         return rigid(None, -self.target.centre_m) @ T_target_source @ rigid(None, self.source.centre_m)
 
@@ -51,16 +70,26 @@ class Pair:
         return rigid(None, self.target.centre_m) @ T_centred @ rigid(None, -self.source.centre_m)
 
     def distance(self, T: Transform, T_other: Transform) -> float:
-        """How far apart two poses put the smaller cloud: an RMS in scales."""
-        T_change = np.linalg.solve(T_other, T) if self.source_is_smaller else T @ np.linalg.inv(T_other)
-        moved_m = apply(T_change, self._probes) - self._probes
-        return float(np.sqrt(np.square(moved_m).sum() / len(moved_m))) / self.scale_m
+        return float(self.distances(T, [T_other])[0])
+
+    def distances(self, T: Transform, others: Sequence[Transform]) -> Floats:
+        """How far from where T puts the smaller cloud each other pose does: an RMS in scales."""
+        poses = np.stack([T, *others])
+        if not self.source_is_smaller:
+            poses = np.linalg.inv(poses)
+        changes = poses[1:, :3] - poses[0, :3]
+        squares: Floats = ((changes @ self._moments) * changes).sum((1, 2))
+        return np.sqrt(np.abs(squares)) / self.scale_m
 
     @property
     def source_is_smaller(self) -> bool:
         return self.source.scale_m <= self.target.scale_m
 
     @cached_property
-    def _probes(self) -> Points:
+    def _moments(self) -> Floats:
+        """The mean of p p^T, over homogeneous points p of the smaller cloud."""
         smaller = self.source if self.source_is_smaller else self.target
-        return thin(smaller.surfaces(self.scale_m).support.points, PROBES)
+        points = thin(smaller.surfaces(self.scale_m).support.points, PROBES)
+        rows = np.column_stack([points, np.ones(len(points))])
+        moments: Floats = rows.T @ rows / len(rows)
+        return moments

@@ -1,6 +1,7 @@
 """From the caller's arrays to the pairs on which poses are settled and judged."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +12,7 @@ from pcreg_ros.registration.cloud import MIN_POINTS, Cloud, Crop
 from pcreg_ros.registration.codes import Code
 from pcreg_ros.registration.limits import check_size
 from pcreg_ros.registration.pair import Pair
+from pcreg_ros.registration.planar import raise_outlines
 from pcreg_ros.registration.priors import Priors
 from pcreg_ros.registration.settings import CloudSettings
 
@@ -80,6 +82,7 @@ def _around(large: Cloud, small: Cloud, T_large_small: Transform) -> Cloud:
 
 
 def _at_one_scale(source: Cloud, target: Cloud) -> Pair:
+    source, target, scan_planes = raise_outlines(source, target)
     small_m, large_m = sorted((source.scale_m, target.scale_m))
     if large_m > MAX_SCALE_RATIO * small_m:
         raise UnusableError(
@@ -88,4 +91,5 @@ def _at_one_scale(source: Cloud, target: Cloud) -> Pair:
             f"{2 * target.radius_m:.3g} m; set source_unit_m or target_unit_m if one is not in metres, "
             "or give a guess if one is a map",
         )
-    return Pair.of(source, target, min((small_m * large_m) ** 0.5, MAX_COARSENING * small_m))
+    pair = Pair.of(source, target, min((small_m * large_m) ** 0.5, MAX_COARSENING * small_m))
+    return replace(pair, scan_planes=scan_planes)

@@ -8,13 +8,14 @@ from pcreg_ros.models.base import Model
 from pcreg_ros.models.proposal import Proposal
 from pcreg_ros.registration.crops import network_crops
 from pcreg_ros.registration.hypotheses import Seed
-from pcreg_ros.registration.icp import FROM_PRIOR
+from pcreg_ros.registration.icp import FROM_PRIOR, IN_PLACE
 from pcreg_ros.registration.pair import Pair
 from pcreg_ros.registration.priors import Priors
 from pcreg_ros.runtime.stopwatch import Stopwatch
 from pcreg_ros.runtime.workers import Workers
 
-MIN_SUPPORT = 0.25  # of the best pose's matches; a pose with fewer is not worth its ICP
+# Of the best pose's matches. A pose with fewer than the first is worth its ICP only in doubt.
+STRONG_SUPPORT, MIN_SUPPORT = 0.4, 0.2
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Round:
 @dataclass(frozen=True)
 class Proposers:
     model: Model
+    second_model: Model | None  # slower and stronger
     attempts: int
     workers: Workers
 
@@ -35,23 +37,39 @@ class Proposers:
         """Each round is worked out only if it is reached."""
         if priors.guess is not None:
             yield Round([Seed(pair.centred(priors.guess), "guess", FROM_PRIOR)])
+            # A wide kernel lets whatever moves with the sensor drag a good guess away.
+            yield Round([Seed(pair.centred(priors.guess), "guess", IN_PLACE)])
         candidates = [Seed(pair.centred(T), "candidate", FROM_PRIOR) for T in priors.candidates]
-        for crop in islice(network_crops(pair, priors.most_trusted), self.attempts):
+        for crop, model in islice(self._attempts(pair, priors), self.attempts):
             with watch.stage("network"):
-                proposal = self._run_network(crop)
-            yield Round(_supported_poses(proposal) + candidates, proposal)
+                proposal = self._run_network(crop, model)
+            strong, weak = _by_support(proposal)
+            yield Round(strong + candidates, proposal)
             candidates = []
+            if weak:
+                yield Round(weak)
 
-    def _run_network(self, crop: Pair) -> Proposal:
-        voxel = self.model.surface_voxel
+    def _attempts(self, pair: Pair, priors: Priors) -> Iterator[tuple[Pair, Model]]:
+        crops = network_crops(pair, priors.most_trusted)
+        first = next(crops)
+        yield first, self.model
+        if self.second_model:
+            yield first, self.second_model
+        for crop in crops:
+            yield crop, self.second_model or self.model
+
+    def _run_network(self, crop: Pair, model: Model) -> Proposal:
+        voxel = model.surface_voxel
         source, target = self.workers.map(lambda cloud: cloud.voxelised(crop.scale_m, voxel), crop.clouds)
-        return self.model.propose(source, target, crop.scale_m, self.workers)
+        return model.propose(source, target, crop.scale_m, self.workers)
 
 
-def _supported_poses(proposal: Proposal) -> list[Seed]:
+def _by_support(proposal: Proposal) -> tuple[list[Seed], list[Seed]]:
     support = [proposal.inliers(T) for T in proposal.poses]
-    return [
-        Seed(T, "network")
-        for T, inliers in zip(proposal.poses, support, strict=True)
-        if inliers >= MIN_SUPPORT * max(support)
-    ]
+    strong, weak = [], []
+    for T, inliers in zip(proposal.poses, support, strict=True):
+        if inliers >= STRONG_SUPPORT * max(support):
+            strong.append(Seed(T, "network"))
+        elif inliers >= MIN_SUPPORT * max(support):
+            weak.append(Seed(T, "network"))
+    return strong, weak

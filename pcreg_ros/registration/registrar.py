@@ -1,6 +1,6 @@
 """The method, from top to bottom: prepare, propose, score, verify, conclude."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -18,12 +18,15 @@ from pcreg_ros.registration.priors import Priors
 from pcreg_ros.registration.proposers import Proposers
 from pcreg_ros.registration.result import Registration
 from pcreg_ros.registration.settings import Settings
-from pcreg_ros.registration.verify.evidence import fit_samples
+from pcreg_ros.registration.verify.classifier import Classifier
 from pcreg_ros.registration.verify.rivals import rivals
+from pcreg_ros.registration.verify.shape import check_shape
 from pcreg_ros.registration.verify.verdict import Verdict, Verifier
 from pcreg_ros.runtime.device import choose_device, has_fast_bfloat16
 from pcreg_ros.runtime.stopwatch import Stopwatch
 from pcreg_ros.runtime.workers import Workers
+
+MAX_CHALLENGES = 8  # of leaders that are rejected anyway; an accepted one is always challenged
 
 
 class Registrar:
@@ -33,12 +36,16 @@ class Registrar:
         self.settings = settings or Settings()
         self.device = choose_device(self.settings.device)
         file = weights.load(self.settings.model)
-        self.model = file.model.to(self.device)
-        if self.model.runs_in_bfloat16 and has_fast_bfloat16(self.device):
-            self.model.bfloat16()
+        for network in file.networks.values():
+            network.to(self.device)
+            if network.runs_in_bfloat16 and has_fast_bfloat16(self.device):
+                network.bfloat16()
+        self.model = file.model
         self._workers = Workers(self.settings.threads)
-        self._proposers = Proposers(self.model, self.settings.attempts, self._workers)
-        self._verifier = Verifier(file.verdict, self.settings.min_confidence)
+        self._proposers = Proposers(file.model, file.second_model, self.settings.attempts, self._workers)
+        self.verifier = Verifier(
+            Classifier(file.verdict.fit, file.verdict.duel), file.verdict.spread, self.settings.min_confidence
+        )
 
     def register(
         self,
@@ -60,7 +67,7 @@ class Registrar:
             )
         try:
             for pair, priors in prepare(clouds[0], clouds[1], given):
-                verdict = self.search(pair, priors, watch)
+                *_, verdict = self.search(pair, priors, watch)
                 if verdict.accepted:
                     break
         except UnusableError as error:
@@ -68,24 +75,34 @@ class Registrar:
             return replace(
                 Registration.rejected(error.code, str(error)), T_target_source=T, timings=watch.read()
             )
+        verdict = check_shape(pair, verdict, lambda other: next(self.search(other, Priors(), watch)))
         return conclude(pair, verdict, self.settings, watch)
 
-    def search(self, pair: Pair, priors: Priors, watch: Stopwatch) -> Verdict:
-        """Hear one proposer after another, and the leader's rivals, until the verdict is sure."""
+    def search(self, pair: Pair, priors: Priors, watch: Stopwatch) -> Iterator[Verdict]:
+        """The verdict after each proposer and the rivals of its leader, until one is sure."""
         with watch.stage("prepare"):
-            self._workers.map(lambda cloud: fit_samples(cloud, pair.scale_m), pair.clouds)
-        hypotheses, score = Hypotheses(), Scorer(pair, self.settings.polish_method, watch)
+            self._workers.map(lambda cloud: cloud.samples(pair.scale_m), pair.clouds)
+        hypotheses = Hypotheses(None if priors.guess is None else pair.centred(priors.guess))
+        score = Scorer(pair, self.settings.polish_method, watch)
         for proposed in self._proposers(pair, priors, watch):
             hypotheses = score(hypotheses.add_proposal(proposed.proposal), proposed.seeds)
-            if proposed.proposal:
-                with watch.stage("verify"):
-                    challengers = rivals(pair, self._verifier.leader(hypotheses))
-                hypotheses = score(hypotheses, challengers)
-            verdict = self._verifier(pair, hypotheses)
+            verdict = self._challenge(score, hypotheses)
+            hypotheses = verdict.hypotheses
+            yield verdict
             # Without the polish a guess would come back as it was given, so the network runs too.
-            if verdict.sure and (self.settings.polish or proposed.proposal):
-                break
-        return verdict
+            if verdict.sure and (self.settings.polish or hypotheses.proposals):
+                return
+
+    def _challenge(self, score: Scorer, hypotheses: Hypotheses) -> Verdict:
+        """Let the leader meet its rivals, and any that beats it meet its own."""
+        while True:
+            with score.watch.stage("verify"):
+                verdict = self.verifier(score.pair, hypotheses)
+                hopeless = len(hypotheses.challenged) >= MAX_CHALLENGES and not verdict.accepted
+                if verdict.leader in hypotheses.challenged or hopeless:
+                    return verdict
+                seeds = rivals(score.pair, verdict.leader, hypotheses)
+            hypotheses = score(hypotheses.add_challenged(verdict.leader), seeds)
 
     def load(self, points: ArrayLike | Cloud, side: str) -> Cloud:
         """Clean a source or a target. Pass the result to `register` to reuse a map's voxels and trees."""

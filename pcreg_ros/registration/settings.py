@@ -5,8 +5,6 @@ from typing import Any
 
 from pcreg_ros.options import check_fields, check_names, option, options
 
-SIDES = ("source", "target")
-
 _NEAR = "Drop {} points nearer than this to their frame's origin, such as the robot's own body."
 _FAR = "Drop {} points farther than this from their frame's origin. 0 keeps all."
 _BOX = "Keep only {} points in this box, in their own frame: x, y, z minima, then maxima."
@@ -30,8 +28,8 @@ class Settings:
     threads: int = option(2, "With 2, the two clouds are prepared side by side.", low=1, high=2)
     polish: bool = option(True, "Finish with ICP, where that fits better than the network's pose.")
     polish_method: str = option("gicp", "The ICP variant.", choices=("gicp", "point_to_plane"))
-    attempts: int = option(3, "How many crops the network may try while in doubt.", low=1, high=5)
-    min_confidence: float = option(0.6, "Reject a pose whose confidence is lower.", high=1)
+    attempts: int = option(5, "How many times the network may run while in doubt.", low=1, high=8)
+    min_confidence: float = option(0.75, "Reject a pose whose confidence is lower.", high=1)
     source_min_range_m: float = option(0.0, _NEAR.format("source"))
     source_max_range_m: float = option(0.0, _FAR.format("source"))
     source_box_m: tuple[float, ...] = option((), _BOX.format("source"))

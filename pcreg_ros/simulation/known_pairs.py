@@ -28,6 +28,17 @@ class KnownPair:
 
 
 @dataclass(frozen=True)
+class Trial:
+    """A pair as the engine is given it."""
+
+    family: str
+    source: Points
+    target: Points
+    T_target_source: Transform | None  # None if no pose is right
+    guess: Transform | None = None
+
+
+@dataclass(frozen=True)
 class Source:
     """`draw` makes the pairs of one scene. If its second argument is true, training never sees that scene."""
 

@@ -55,7 +55,11 @@ FAMILIES = {
     "wide_rig": Family(_any_two(roaming.wide_rig), 0.08, LOW_OVERLAP),
     "in_map": Family(_as_paired(roaming.in_map), 0.07, LOW_OVERLAP),
     "in_clutter": Family(_as_paired(roaming.in_clutter), 0.05, LOW_OVERLAP),
-    "planar": Family(_any_two(roaming.planar), 0),  # only when asked for
+    # These are drawn only when asked for by name.
+    "planar": Family(_any_two(roaming.planar), 0),
+    "aerial": Family(_any_two(roaming.aerial), 0, LOW_OVERLAP),
+    "look_alike": Family(_any_two(roaming.look_alike), 0, 0),
+    "turntable": Family(_any_two(roaming.turntable), 0, 0),
 }
 
 

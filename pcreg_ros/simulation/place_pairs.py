@@ -34,6 +34,8 @@ KINDS = {
     "lot": Kind(places.lot),
     "trucks": Kind(_street, escorted=True),
     "max_range_shell": Kind(_street, reports_misses=True),
+    "street": Kind(_street),
+    "yard": Kind(places.yard),
     "tunnel": Kind(places.tunnel),
     "colonnade": Kind(places.colonnade),
     "bare_box": Kind(places.bare_box),
@@ -49,9 +51,8 @@ def _lidar(rng: Rng, kind: Kind) -> sensors.Sensor:
         (32, 900, -30, 10),
         (64, 700, -25, 3),
     )
-    lidar = sensors.Sensor(
-        sensors.spinning_rays(beams, columns, low_deg, high_deg), 100, rng.uniform(0.01, 0.03), 0.5
-    )
+    noise_m = pick(rng, 0.001, *rng.uniform(0.005, 0.03, 3))  # simulators often have next to none
+    lidar = sensors.Sensor(sensors.spinning_rays(beams, columns, low_deg, high_deg), 100, noise_m, 0.5)
     return (
         replace(lidar, max_range_m=rng.uniform(25, 80), reports_misses=True) if kind.reports_misses else lidar
     )
@@ -90,7 +91,7 @@ def place_pairs(rng: Rng, name: str, varied: bool = False) -> list[KnownPair]:
             )
         source_meshes, target_meshes = [today.mesh], [place.mesh]
         if kind.escorted:
-            escort = places.escort(rng)
+            escort = places.escort(rng, pick(rng, 1, 2, 3, 3))
             source_meshes.append(_beside(escort, T_world_source))
             target_meshes.append(_beside(escort, T_world_target))
         elif varied and rng.random() < 0.25:

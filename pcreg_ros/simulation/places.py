@@ -151,11 +151,23 @@ def bare_box(seed: int, changed: float = 0.0) -> Place:
     return Place(mesh, 1.0, 1, 1.0, rng.uniform(0.6, 2))
 
 
-def escort(rng: Rng) -> Mesh:
+def yard(seed: int, changed: float = 0.0) -> Place:
+    """Level ground with a corner of two walls, and perhaps a few more."""
+    mesh, rng = Mesh(), np.random.default_rng(seed)
+    mesh.add(BOX, ORIGIN, (240, 240, 1), (0, 0, -1))
+    for yaw in (0, np.pi / 2, *rng.uniform(2, 5.5, rng.integers(3))):
+        at = stand(0, 0, 0, yaw + pick(rng, 0, rng.normal(0, 0.2))) @ stand(
+            rng.uniform(10, 16), rng.normal(0, 3)
+        )
+        mesh.add(BOX, at, rng.uniform((0.2, 8, 2), (0.4, 30, 8)))
+    return Place(mesh, 1.0, 1, 1.0, rng.uniform(0.5, 2))
+
+
+def escort(rng: Rng, trucks: int) -> Mesh:
     """Trucks that keep pace with a vehicle at the origin: beside it, ahead or behind."""
     mesh = Mesh()
     spots = np.array([(3, 3.6), (-4, -3.6), (15, 0), (-15, 0), (16, -3.6), (-18, 3.6)])
-    for x, y in rng.choice(spots, pick(rng, 1, 2, 3, 3), replace=False):
+    for x, y in rng.choice(spots, trucks, replace=False):
         size = rng.uniform((7, 2.3, 2.6), (13, 2.6, 3.6))
         mesh.add(BOX, stand(x + rng.uniform(-2, 2), y + rng.uniform(-0.3, 0.3)), size, (0, 0, 0.4))
     return mesh

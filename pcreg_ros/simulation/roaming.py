@@ -51,14 +51,54 @@ def wide_rig(rng: Rng) -> list[View]:
 
 
 def walkabout(rng: Rng) -> list[View]:
-    """A hand-held camera at several places in a room: single frames, or a few fused."""
-    room, fused = worlds.lived_in_room(rng, rng.uniform(2.8, 6)), rng.random() < 0.75
+    return _hand_held(rng, worlds.lived_in_room(rng, rng.uniform(2.8, 6)), (0.3, 0.8))
+
+
+def look_alike(rng: Rng) -> list[View]:
+    """Views that may share nothing, of a room whose parts resemble each other."""
+    return _hand_held(rng, worlds.plain_room(rng), (0.4, 1.3))
+
+
+def turntable(rng: Rng) -> list[View]:
+    """A narrow LiDAR that turns on the spot, in a building or a street."""
+    indoors = (worlds.office_floor, worlds.office_floor, worlds.depot, worlds.hall)
+    world, cone_deg = pick(rng, *indoors, worlds.campus)(rng), rng.uniform(38, 80)
+    rays = sensors.camera_rays(150, 150, cone_deg)
+    lidar = sensors.Sensor(
+        rays[rays[:, 0] > np.cos(np.radians(cone_deg) / 2)], 120, rng.uniform(0.01, 0.03), 0.8
+    )
+    T = world.pose(rng, rng.uniform(-1, 1) * world.half_length_m, rng.uniform(0.6, 1.8))
+    yaws = np.cumsum(rng.uniform(0.1, 0.8, 4)) * np.radians(cone_deg)
+    return [scan(rng, lidar, world.mesh, T @ from_rpy((0, 0, yaw), rng.normal(0, 0.05, 3))) for yaw in yaws]
+
+
+def aerial(rng: Rng) -> list[View]:
+    """Strips of an airborne survey, each about its own middle."""
+    world = pick(rng, worlds.wilderness, worlds.wilderness, worlds.campus)(rng)
+    reach_m, views = world.half_length_m * rng.uniform(1.5, 3), []
+    for _ in range(3):
+        side = int(rng.integers(70, 150))
+        rays = sensors.camera_rays(side, side, 20) + rng.normal(0, 0.002, (side * side, 3))
+        lidar = sensors.Sensor(
+            rays / np.linalg.norm(rays, axis=1, keepdims=True), 1e4, rng.uniform(0.03, 0.3)
+        )
+        spot = np.append(rng.normal(0, 0.4 * reach_m, 2), 0)
+        eye = spot + np.append(rng.normal(0, 0.15, 2), 1) * reach_m * rng.uniform(3, 6)
+        view = scan(rng, lidar, world.mesh, look_at(rng, eye, spot))
+        if len(view.points):
+            views.append(view.in_frame(rigid(None, -view.points.mean(0))))
+    return views
+
+
+def _hand_held(rng: Rng, room: scenes.Room, spread_rad: tuple[float, float]) -> list[View]:
+    """A camera at several places in a room: single frames, or a few fused."""
+    fused = rng.random() < 0.75
     camera = sensors.depth_camera(rng, rng.uniform(3, 5.5), 104 if fused else 160)
     if fused and rng.random() < 0.7:  # fusion averages the noise away
         camera = replace(camera, noise_per_m2=camera.noise_per_m2 / 3, ghosts=0)
     size_m = np.array([room.width_m, room.depth_m])
     views = []
-    for heading in rng.normal(rng.uniform(0, 6.3), rng.uniform(0.3, 0.8), 5):
+    for heading in rng.normal(rng.uniform(0, 6.3), rng.uniform(*spread_rad), 5):
         towards = np.array([np.cos(heading), np.sin(heading)])
         spot = towards / np.abs(towards).max() * size_m * rng.uniform(0.3, 0.5)
         back = heading + rng.normal(0, 0.5)
@@ -123,9 +163,21 @@ def in_clutter(rng: Rng) -> Iterator[tuple[View, View]]:
 
 
 def planar(rng: Rng) -> list[View]:
-    """A planar laser scanner at several places on a level floor."""
-    world = pick(rng, worlds.hall, worlds.hall, worlds.office_floor, worlds.depot, worlds.mine)(rng)
+    """A planar laser scanner at several places on a level floor, among things that come and go."""
+    world = pick(rng, worlds.hall, worlds.office_floor, worlds.depot, worlds.mine, worlds.pen, worlds.pen)(
+        rng
+    )
     scanner, height_m = sensors.laser_scanner(rng), rng.uniform(0.15, 1)
-    span_m = min(world.half_length_m, log_uniform(rng, 0.3, 4))
-    poses = [world.pose(rng, rng.uniform(-span_m, span_m), height_m, tilt_rad=0) for _ in range(3)]
-    return [scan(rng, scanner, world.mesh, T) for T in poses]
+    span_m, near_m = min(world.half_length_m, log_uniform(rng, 0.3, 4)), min(4 * world.half_length_m, 4)
+    views = []
+    for _ in range(3):
+        T, passing = world.pose(rng, rng.uniform(-span_m, span_m), height_m, tilt_rad=0), Mesh()
+        for _ in range(pick(rng, 0, 1, 1, 2)):
+            at = (
+                T
+                @ stand(0, 0, -1, rng.normal(0, 1.2))
+                @ stand(rng.uniform(0.3, 1) * near_m, 0, 0, rng.random())
+            )
+            passing.add(BOX, at, (*rng.uniform(0.05, 0.25, 2) * near_m, 2))
+        views.append(View(scanner.scan(rng, [world.mesh, passing] if passing.solids else [world.mesh], T), T))
+    return views

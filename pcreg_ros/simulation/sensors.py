@@ -152,6 +152,7 @@ def any_lidar(rng: Rng) -> Sensor:
 def laser_scanner(rng: Rng) -> Sensor:
     """A planar one, with all its points at z = 0."""
     rays = spinning_rays(1, pick(rng, 360, 720, 1440), 0, 0)
+    rays = rays[rays[:, 0] >= pick(rng, -1, -0.7, 0)]
     return Sensor(
-        rays[rays[:, 0] >= pick(rng, -1, -0.7, 0)], rng.uniform(12, 40), rng.uniform(0.005, 0.02), 0.1
+        rays, rng.uniform(12, 40), log_uniform(rng, 0.002, 0.02), 0.1, warp=log_uniform(rng, 5e-4, 0.01)
     )

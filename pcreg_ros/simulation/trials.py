@@ -1,34 +1,27 @@
 """What the verdict learns from: pairs as users give them, and pairs that have no right pose at all."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
 
-from pcreg_ros.geometry.arrays import Points, Transform
-from pcreg_ros.geometry.transforms import perturb, rigid
+from pcreg_ros.geometry.arrays import Points
+from pcreg_ros.geometry.transforms import apply, perturb, rigid
 from pcreg_ros.geometry.voxels import natural_scale, voxelise
-from pcreg_ros.simulation.known_pairs import KnownPair, Rng, scene_rng
+from pcreg_ros.simulation.known_pairs import KnownPair, Rng, Trial, scene_rng
 from pcreg_ros.simulation.pairs import scene_pairs
 from pcreg_ros.simulation.place_pairs import KINDS, place_pairs
-from pcreg_ros.simulation.things import pick
+from pcreg_ros.simulation.things import pick, random_rotation
 from pcreg_ros.simulation.weather import bent, rearranged
 
-PLACE_SHARE, PLANAR_SHARE, SHAPELESS_SHARE = 0.24, 0.03, 0.015  # of the scenes
-PLACES = (*KINDS, "corridor", "warehouse", "lot", "trucks", "tunnel")
+PLACE_SHARE, SHAPELESS_SHARE = 0.24, 0.03  # of the scenes
+# Of the other scenes. The rest are those that the network trains on.
+FAMILY_SHARES = {"look_alike": 0.22, "turntable": 0.08, "planar": 0.07, "aerial": 0.03}
+PLACES = (*KINDS, "corridor", "warehouse", "lot", "trucks", "trucks", "tunnel", "tunnel")
 PAIRS_A_SCENE = 3
-# Their scenes have no symmetry, so a mirrored or stretched view of one fits nowhere.
+# Their scenes have no symmetry, so a mirrored view of one fits nowhere.
 LOPSIDED = ("drive", "rig", "depth", "fragment", "table", "object", "walkabout", "wide_rig")
-
-
-@dataclass(frozen=True)
-class Trial:
-    family: str
-    source: Points
-    target: Points
-    T_target_source: Transform | None  # None if no pose is right
-    guess: Transform | None = None
 
 
 def trials(seed: int, split: str) -> Iterator[Trial]:
@@ -40,15 +33,21 @@ def trials(seed: int, split: str) -> Iterator[Trial]:
         pairs = _pairs(rng)
         for known in pairs:
             trial = _with_guess(rng, _as_delivered(rng, known))
-            yield _spoilt(rng, trial, earlier.get(known.family))
+            yield _varied(rng, trial, earlier.get(known.family))
         earlier |= {known.family: known.target for known in pairs}
 
 
+def exact_pairs(seed: int, split: str) -> Iterator[KnownPair]:
+    """Not bent or changed, so that one pose is exactly right."""
+    for scene in count():
+        yield from _pairs(scene_rng(seed, f"exact {split}", scene))
+
+
 def _pairs(rng: Rng) -> list[KnownPair]:
-    kind = rng.random()
-    if kind < PLACE_SHARE:
+    if rng.random() < PLACE_SHARE:
         return place_pairs(rng, pick(rng, *PLACES), varied=True)
-    pairs = scene_pairs(rng, "planar" if kind < PLACE_SHARE + PLANAR_SHARE else None)
+    names = [*FAMILY_SHARES, None]
+    pairs = scene_pairs(rng, names[np.searchsorted(np.cumsum(list(FAMILY_SHARES.values())), rng.random())])
     return [pairs[number] for number in rng.permutation(len(pairs))[:PAIRS_A_SCENE]]
 
 
@@ -64,7 +63,7 @@ def _as_delivered(rng: Rng, known: KnownPair) -> KnownPair:
     scale_m, usual = _scale_m(source), known.family not in KINDS
     if rng.random() < (0.7 if usual else 0.25):
         source = bent(rng, source, 0.012 if usual else 0.002)
-    if usual and rng.random() < 0.5:
+    if usual and rng.random() < 0.35:
         source, target = rearranged(rng, source, scale_m), rearranged(rng, target, scale_m)
     if rng.random() < 0.35:
         voxel_m = rng.uniform(0.08, 0.3) * scale_m
@@ -87,17 +86,24 @@ def _with_guess(rng: Rng, known: KnownPair) -> Trial:
     return Trial(known.family, known.source, known.target, T, guess if guessed else None)
 
 
-def _spoilt(rng: Rng, trial: Trial, other_target: Points | None) -> Trial:
-    """At times, against another scene, mirrored or at another scale."""
+def _varied(rng: Rng, trial: Trial, other_target: Points | None) -> Trial:
+    """At times, against another scene or its own copy, or mirrored."""
     chance = rng.random()
     if chance < 0.12 and other_target is not None and trial.family not in KINDS:
         return replace(trial, family="unrelated", target=other_target, T_target_source=None)
+    if 0.5 < chance < 0.53 and trial.family in LOPSIDED:  # two cuts of one cloud, as users try first
+        source, target = (_cut(rng, trial.target) for _ in range(2))
+        T = random_rotation(rng)
+        return Trial("copy", source, apply(T, target), T)
     if chance > 0.92 and trial.family in LOPSIDED:
         return Trial("mirrored", trial.source * np.array([1, -1, 1], np.float32), trial.target, None)
-    if chance > 0.87 and trial.family in LOPSIDED:
-        stretch = np.float32(rng.uniform(1.08, 1.3) ** pick(rng, -1, 1))
-        return replace(trial, family="scaled", source=trial.source * stretch, T_target_source=None)
     return trial
+
+
+def _cut(rng: Rng, points: Points) -> Points:
+    along = points @ rng.normal(size=3)
+    kept: Points = points[along <= np.quantile(along, pick(rng, 1, rng.uniform(0.7, 1)))]
+    return kept
 
 
 def _shapeless(rng: Rng) -> Trial:

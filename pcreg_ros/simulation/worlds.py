@@ -8,7 +8,7 @@ import numpy as np
 from pcreg_ros.geometry.arrays import Transform
 from pcreg_ros.geometry.transforms import from_rpy
 from pcreg_ros.simulation import scenes, things
-from pcreg_ros.simulation.mesh import BOX, Mesh, Rng, lump, sheet, stand
+from pcreg_ros.simulation.mesh import BOX, CUSHION, Mesh, Rng, lump, sheet, stand
 from pcreg_ros.simulation.things import log_uniform, pick
 from pcreg_ros.simulation.weather import ripples
 
@@ -47,9 +47,51 @@ def lived_in_room(rng: Rng, size_m: float) -> scenes.Room:
     return room
 
 
+def plain_room(rng: Rng) -> scenes.Room:
+    """As in a hotel or an office: bare corners, and furniture that comes in sets."""
+    mesh = Mesh()
+    width, depth, height = rng.uniform((3, 3, 2.4), (7, 6, 3))
+    mesh.add(BOX, stand(0, 0), (width, depth, height))
+
+    def block(mesh: Mesh, rng: Rng, T: Transform) -> None:
+        size = rng.uniform((0.4, 0.4, 0.4), (1.8, 2.0, 1.0))
+        mesh.add(pick(rng, BOX, CUSHION), T, size, (0, size[1] / 2 - 0.4, 0))
+
+    for wall in range(4):
+        length, reach = (width, depth / 2) if wall % 2 == 0 else (depth, width / 2)
+        T_wall = stand(0, 0, 0, wall * np.pi / 2) @ stand(0, 0.4 - reach)
+        for _ in range(rng.integers(3)):
+            thing = pick(
+                rng, block, block, things.sofa, things.cabinet, things.chair, things.desk, things.curtain
+            )
+            model, first, pitch = (
+                rng.integers(1 << 31),
+                rng.uniform(-0.5, 0.2) * length,
+                rng.uniform(0.8, 2.4),
+            )
+            for copy in range(pick(rng, 1, 1, 2, 2, 3)):
+                thing(mesh, np.random.default_rng(model), T_wall @ stand(first + copy * pitch, 0))
+        for _ in range(rng.integers(3)):
+            at = stand(rng.uniform(-0.5, 0.5) * length, 0, pick(rng, 0, 0.6, 1.2))
+            things.contraption(mesh, rng, T_wall @ at, rng.uniform(0.25, 0.8))
+    return scenes.Room(mesh, width, depth)
+
+
 def hall(rng: Rng) -> World:
     room = lived_in_room(rng, log_uniform(rng, 6, 16))
     return World(room.mesh, 0.3 * room.width_m, 0.25 * room.depth_m)
+
+
+def pen(rng: Rng) -> World:
+    """Four walls that are not quite square, with a few boxes: a small room or a test arena."""
+    mesh, size_m = Mesh(), log_uniform(rng, 1.5, 8)
+    for wall in range(4):
+        T = stand(0, 0, 0, wall * np.pi / 2 + rng.normal(0, 0.04)) @ stand(rng.uniform(0.4, 0.8) * size_m, 0)
+        mesh.add(BOX, T, (0.05, 2 * size_m, 2))
+        for _ in range(pick(rng, 0, 0, 1)):
+            at = stand(-0.1 * size_m, rng.uniform(-0.5, 0.5) * size_m, 0, rng.uniform(0, 6.3))
+            mesh.add(BOX, T @ at, (*rng.uniform(0.05, 0.2, 2) * size_m, 2))
+    return World(mesh, 0.17 * size_m, 0.12 * size_m)
 
 
 def office_floor(rng: Rng) -> World:

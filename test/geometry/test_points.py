@@ -61,4 +61,4 @@ def test_farthest_points_keep_their_gap_and_skip_the_ineligible():
 def test_normals_of_a_sphere_are_radial():
     points = np.random.default_rng(0).normal(size=(20_000, 3)).astype(np.float32)
     surface = Surface(points / np.linalg.norm(points, axis=1, keepdims=True), 0.06)
-    assert np.abs((surface.all_planes.normals * surface.points).sum(1)).min() > 0.98
+    assert np.abs((surface.all_local_planes.normals * surface.points).sum(1)).min() > 0.98

@@ -1,18 +1,21 @@
 import json
 import subprocess
 import sys
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 from support import POSE_A, assert_bad_input, assert_pose, data_folder, pcreg, rig
 
 from pcreg_ros import register
-from pcreg_ros.learning import modelnet
+from pcreg_ros.learning import feed, modelnet
+from pcreg_ros.learning.checkpoint import load_checkpoint
 from pcreg_ros.learning.objectives.paper import cycle_loss
+from pcreg_ros.learning.objectives.prnet import PRNetLoss, PRNetObjective
 from pcreg_ros.learning.recipe import Recipe
 from pcreg_ros.learning.training import Machine, train
 from pcreg_ros.models import weights
@@ -21,6 +24,7 @@ from pcreg_ros.simulation.known_pairs import Source
 
 NARROW = ("width=32", "points=64", "keypoints=40", "neighbours=6")
 SMALL = ("code=64", "head=64", "points=64")
+BRIEFLY = ("--verdict-trials", 2)
 TINY = Recipe(steps=2, seed=0, batch=2, learning_rate=1e-3, validation_pairs=2)
 
 
@@ -48,7 +52,7 @@ def test_the_default_model_learns_from_the_simulator_and_resumes(tmp_path, shape
     recipe = replace(TINY, steps=70, learning_rate=4e-3)
     with pytest.raises(KilledError):
         train(tmp_path, recipe, Machine("cpu", 1, 4, kill))
-    run = pcreg(*(tmp_path if word == "OUT" else word for word in recipe.command.split()[1:]))
+    run = pcreg(*(tmp_path if word == "OUT" else word for word in recipe.command.split()[1:]), *BRIEFLY)
     assert "resuming at step 4\nstep 70" in run.stderr
     (untrained, _), (trained, _) = recipe.objective(), recipe.objective()
     state = load_file(tmp_path / "checkpoint.safetensors")
@@ -130,6 +134,7 @@ def test_two_ranks_train_one_model_on_different_pairs(tmp_path, shapes):
         3,
         "--validation-pairs",
         2,
+        *BRIEFLY,
         *(w for s in SMALL for w in ("--set", s)),
     ]
     torchrun = [
@@ -154,6 +159,29 @@ def test_two_ranks_train_one_model_on_different_pairs(tmp_path, shapes):
     two, one = (weights.load(str(tmp_path / name / "pcrnet.safetensors")) for name in ("two", "one"))
     assert two.runs[0].hardware.startswith("2 x")
     assert not torch.equal(two.model.like, one.model.like)
+
+
+def test_workers_feed_different_pairs_and_the_same_ones_every_time(shapes):
+    recipe = replace(TINY, model="pcrnet", data=shapes, set=SMALL)
+    objective, _ = recipe.objective()
+
+    def fed():
+        examples = islice(feed.examples(objective, recipe.source(), 0, "test", workers=2), 6)
+        return [example.points.tobytes() for example in examples]
+
+    first = fed()
+    assert len(set(first)) == 6
+    assert fed() == first
+
+
+def test_a_checkpoint_with_the_tensor_names_of_format_1_resumes(tmp_path):
+    old = Path(__file__).parents[1] / "models/format_1/prnet.safetensors"
+    tensors = {f"model.{name}": tensor for name, tensor in load_file(old).items()}
+    save_file(tensors, tmp_path / "checkpoint", {"progress": json.dumps({"command": "it", "step": 7})})
+    trained = weights.load(str(old)).model
+    fresh = PRNetObjective(weights.build("prnet", asdict(trained.architecture)), PRNetLoss())
+    assert load_checkpoint(tmp_path / "checkpoint", fresh, [], "it").step == 7
+    assert all(map(torch.equal, fresh.model.parameters(), trained.parameters()))
 
 
 def test_a_misspelt_training_setting_is_suggested(tmp_path):
@@ -201,7 +229,16 @@ def test_finetune_writes_weights_only_when_they_are_better(tmp_path):
         np.save(tmp_path / f"{number}.npy", rig().moved((5 * number, 0, 0)).scan_source(rng))
     torch.manual_seed(0)
     (tmp_path / "untrained").write_bytes(weights.to_bytes(weights.untrained("prnet")))
-    options = ("finetune", tmp_path, "--validation-pairs", 6, "--output", tmp_path / "mine.safetensors")
+    options = (
+        "finetune",
+        tmp_path,
+        "--validation-pairs",
+        6,
+        "--output",
+        tmp_path / "mine.safetensors",
+        "--verdict-trials",
+        4,
+    )
     assert pcreg(*options, "--steps", 1, "--learning-rate", 0).returncode == 1
     assert not list(tmp_path.glob("mine*"))
     assert (
@@ -209,6 +246,9 @@ def test_finetune_writes_weights_only_when_they_are_better(tmp_path):
         == 0
     )
     assert "2 of the user's own clouds" in (tmp_path / "mine.md").read_text()
+    refitted, shipped = (weights.load(name).verdict for name in (str(tmp_path / "mine.safetensors"), "prnet"))
+    assert "the user's own clouds" in refitted.notes[-1]
+    assert not np.allclose(refitted.fit.layers[-1].weight, shipped.fit.layers[-1].weight)
     tuned = register(rig().scan_target(rng), rig().scan_target(rng), model=tmp_path / "mine.safetensors")
     assert_pose(tuned.T_target_source, np.eye(4))
     assert_bad_input(pcreg(*options), "mine.safetensors", "exists")

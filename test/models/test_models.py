@@ -17,6 +17,7 @@ from pcreg_ros.geometry.surface import Surface
 from pcreg_ros.geometry.transforms import apply
 from pcreg_ros.models import weights
 from pcreg_ros.models.prnet.graph import Graph
+from pcreg_ros.models.prnet.matching import POSES
 from pcreg_ros.models.prnet.network import Batch
 from pcreg_ros.models.sharp_matching import SharpMatcher
 from pcreg_ros.registration.cloud import example_cloud
@@ -61,7 +62,7 @@ def test_the_gpus_function_stays_on_its_device_and_never_waits_for_a_value():
 
     with Watch(), torch.no_grad():
         rotations, *_ = model.solve(*inputs)
-    assert (devices, rotations.shape) == ({"meta"}, (4, 3, 3))
+    assert (devices, rotations.shape) == ({"meta"}, (POSES, 3, 3))
     # On CUDA, these check a status on the host.
     assert not [name for name in operations if re.search("svd|eig|det\\b|inv|solve|chol|check_errors", name)]
 
@@ -103,10 +104,9 @@ def test_an_overwritten_weights_file_is_read_again(street, tmp_path):
 
 def test_each_file_is_judged_by_its_own_verdict(street, tmp_path):
     shipped = weights.load("prnet")
-    doubting = {
-        name: replace(p, layers=(*p.layers[:-1], replace(p.layers[-1], bias=p.layers[-1].bias - 100)))
-        for name, p in shipped.verdict.items()
-    }
+    *layers, last = shipped.verdict.duel.layers
+    duel = replace(shipped.verdict.duel, layers=(*layers, replace(last, bias=last.bias - 100)))
+    doubting = replace(shipped.verdict, duel=duel)
     (tmp_path / "w").write_bytes(weights.to_bytes(replace(shipped, verdict=doubting)))
     assert not register(street.source, street.target, model=tmp_path / "w").accepted
     assert register(street.source, street.target).accepted

@@ -6,10 +6,13 @@ from itertools import islice
 
 import numpy as np
 import pytest
-from support import POSE_A, UTM, assert_pose, needs_open3d, real_cases
+from support import POSE_A, UTM, assert_pose, needs_open3d, real_cases, rig_pair
 
 from pcreg_ros import Registrar, Settings, register
 from pcreg_ros.geometry.transforms import apply, from_rpy, invert, perturb, pose_error, rigid
+from pcreg_ros.registration.prepare import prepare
+from pcreg_ros.registration.priors import Priors
+from pcreg_ros.runtime.stopwatch import Stopwatch
 
 
 @pytest.mark.parametrize("method", ["gicp", "point_to_plane"])
@@ -23,7 +26,8 @@ def test_two_sensors_are_aligned_with_no_settings(request, scene, method):
     assert 0.3 < result.fitness <= result.overlap <= 1
     assert 0 < result.rmse < 0.3
     assert np.linalg.eigvalsh(result.covariance).min() > 0
-    assert json.loads(json.dumps(result.to_json(), allow_nan=False))["accepted"] is True
+    plain = json.loads(json.dumps(result.to_json(), allow_nan=False))
+    assert (plain["accepted"], plain["code"]) == (True, "aligned")
 
 
 @pytest.mark.parametrize(
@@ -52,7 +56,7 @@ def test_a_polish_that_fits_worse_is_not_kept():
 
 def test_a_good_guess_spares_the_network_and_a_bad_one_does_no_harm(street):
     near = perturb(street.T_target_source, np.array([0.4, -0.3, 0.1, 0.01, 0.01, 0.03]))
-    good, bad = (register(street.source, street.target, guess=T) for T in (near, invert(near)))
+    good, bad = (register(street.source, street.target, guess=T) for T in (near, POSE_A @ invert(near)))
     assert (good.method, good.timings["network"], bad.method) == ("guess", 0, "network")
     assert_pose(good.T_target_source, street.T_target_source)
     assert_pose(bad.T_target_source, street.T_target_source)
@@ -68,6 +72,19 @@ def test_candidates_compete_with_the_network(street):
     assert result.method == "candidate"
     assert result.timings["network"] > 0
     assert_pose(result.T_target_source, T_true)
+
+
+@pytest.mark.parametrize("attempts", [1, 2, 5])
+def test_the_network_tries_again_only_while_in_doubt(street, attempts):
+    registrar = Registrar(Settings(attempts=attempts))
+
+    def runs(source):
+        clouds = registrar.load(source, "source"), registrar.load(street.target, "target")
+        *_, verdict = registrar.search(*next(prepare(*clouds, Priors())), Stopwatch())
+        return len(verdict.hypotheses.proposals)
+
+    assert runs(street.source) == 1
+    assert runs(rig_pair("lidar", 1).source) == attempts
 
 
 def test_a_wrong_prior_does_not_crop_the_answer_away(street):
@@ -212,13 +229,17 @@ def test_settings_refuse_an_unknown_name():
         Settings(voxel=0.1)
 
 
-def test_the_covariance_holds_the_truth_about_as_often_as_it_claims():
+@pytest.mark.parametrize("family", ["depth", "drive", "object"])
+def test_the_covariance_holds_the_truth_about_as_often_as_it_claims(family):
     needs_open3d()
     from benchmarks.simulated import inside_95
     from pcreg_ros.simulation.pairs import simulated
 
-    pairs = islice(simulated().independent_pairs(0, "test"), 120)
-    results = ((pair, register(pair.source, pair.target)) for pair in pairs)
+    def nudged(pair):
+        return perturb(pair.T_target_source, np.array([0, 0, 0, 0.01, 0.01, 0.01]))
+
+    pairs = islice(simulated(family).independent_pairs(0, "test"), 100)
+    results = ((pair, register(pair.source, pair.target, guess=nudged(pair))) for pair in pairs)
     inside = [inside_95(result, pair.T_target_source) for pair, result in results if result.accepted]
     assert len(inside) > 70
     assert 0.85 <= np.mean(inside) <= 0.99

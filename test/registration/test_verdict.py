@@ -2,10 +2,10 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from support import bare_pair, real_cases, rig_pair
+from support import ROOT, bare_pair, real_cases, rig_pair
 
-from pcreg_ros import register
-from pcreg_ros.geometry.transforms import from_rpy
+from pcreg_ros import Code, register
+from pcreg_ros.geometry.transforms import from_rpy, pose_error
 
 
 @pytest.mark.parametrize(
@@ -20,7 +20,7 @@ from pcreg_ros.geometry.transforms import from_rpy
 def test_too_few_points_are_rejected_with_the_count(street, points):
     for result in (register(points, street.target), register(street.source, points)):
         assert not result.accepted
-        assert result.reason.startswith("too few points")
+        assert result.code == Code.TOO_FEW_POINTS
         assert np.array_equal(result.T_target_source, np.eye(4))
 
 
@@ -30,7 +30,7 @@ def test_a_corridor_is_rejected_with_its_free_direction(shift_m, guessed):
     pair = bare_pair((900, 3, 2.6), from_rpy((0, 0, 0), (shift_m, 0.3, 1)), from_rpy((0, 0, 0), (0, 0.3, 1)))
     result = register(pair.source, pair.target, guess=pair.T_target_source if guessed else None)
     assert not result.accepted
-    assert result.reason.startswith("unconstrained")
+    assert result.code == Code.UNCONSTRAINED
     assert result.fitness > 0.7
     assert len(result.unconstrained) == 1
     assert abs(result.unconstrained[0, 0]) > 0.95
@@ -47,8 +47,18 @@ def test_open_ground_leaves_three_motions_free():
 @pytest.mark.parametrize("size_m", [(8, 5, 3), (6, 6, 2.5), (14, 9, 4)])
 def test_a_symmetric_room_is_ambiguous_until_there_is_a_guess(size_m):
     pair = bare_pair(size_m, from_rpy((0.1, 0.2, 1), (1, -0.5, 1.3)), from_rpy((0, 0.3, 0), (-1, 0.6, 1)))
-    assert register(pair.source, pair.target).reason.startswith("ambiguous")
+    assert register(pair.source, pair.target).code == Code.AMBIGUOUS
     assert register(pair.source, pair.target, guess=pair.T_target_source).accepted
+
+
+@pytest.mark.parametrize("yaw_rad", [0.3, -0.6, 1.0])
+def test_of_poses_that_fit_alike_the_least_turned_is_the_estimate(yaw_rad):
+    pair = bare_pair(
+        (8, 5, 3), from_rpy((0.1, 0.2, yaw_rad), (1, -0.5, 1.3)), from_rpy((0, 0.3, 0), (-1, 0.6, 1))
+    )
+    result = register(pair.source, pair.target)
+    assert not result.accepted
+    assert pose_error(result.T_target_source, pair.T_target_source)[0] < 1
 
 
 @pytest.mark.parametrize(("period_m", "yaw_rad"), [(4, 0), (5, 1), (7, 2)])
@@ -56,7 +66,7 @@ def test_sensors_one_period_apart_in_a_colonnade_are_not_put_in_one_place(period
     pillars_m = [(number * period_m, 2.5) for number in range(-30, 31)]
     poses = from_rpy((0, 0, yaw_rad), (1 + period_m, 0.2, 1.2)), from_rpy((0, 0, 0), (1, 0.2, 1.2))
     pair = bare_pair((900, 7, 4), *poses, pillars_m)
-    assert register(pair.source, pair.target).reason.startswith("ambiguous")
+    assert register(pair.source, pair.target).code == Code.AMBIGUOUS
 
 
 @pytest.mark.parametrize("shape", ["box", "ball", "line", "plane", "sphere", "cylinder", "two points"])
@@ -105,6 +115,25 @@ def test_millimetres_against_metres_is_rejected_with_the_sizes(street):
     ):
         assert not result.accepted
         assert "source_unit_m" in result.reason
+
+
+@pytest.mark.parametrize("scene", ["street", "room"])
+def test_a_mirrored_cloud_is_rejected_as_such(request, scene):
+    pair = request.getfixturevalue(scene)
+    assert register(pair.source * (1, -1, 1), pair.target).code == Code.MIRRORED
+
+
+@pytest.mark.parametrize("size", [0.9, 1.1])
+@pytest.mark.parametrize("guessed", [False, True])
+def test_a_scaled_cloud_is_rejected_with_the_factor(room, size, guessed):
+    result = register(room.source * size, room.target, guess=room.T_target_source if guessed else None)
+    assert result.code == Code.SCALED
+    assert f"at {1 / size:.2f} times" in result.reason
+
+
+def test_every_code_is_explained():
+    page = (ROOT / "docs/troubleshooting.md").read_text()
+    assert not [code for code in Code if f"`{code}`" not in page]
 
 
 def test_a_rejected_pose_claims_no_certainty(street):

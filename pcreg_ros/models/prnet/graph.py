@@ -7,7 +7,8 @@ import numpy as np
 
 from pcreg_ros.geometry.arrays import Floats, Indices, Mask, Points, kernel
 from pcreg_ros.geometry.neighbours import KdTree, farthest_points
-from pcreg_ros.geometry.surface import LENGTH, THICKNESS, WIDTH, Surface
+from pcreg_ros.geometry.planes import LENGTH, THICKNESS, WIDTH
+from pcreg_ros.geometry.surface import Surface
 from pcreg_ros.models.prnet.architecture import Architecture
 
 PATCH_NEIGHBOURS = 16
@@ -31,7 +32,7 @@ class Sample:
     @classmethod
     def of(cls, surface: Surface, scale_m: float, architecture: Architecture) -> "Sample":
         unit_m = architecture.unit * scale_m
-        length_m = surface.all_planes.length_m
+        length_m = surface.all_local_planes.length_m
         eligible = length_m <= max(MAX_PLANE_LENGTH * unit_m, float(np.median(length_m)))
         indices, gaps_m = farthest_points(surface.points, architecture.points, eligible)
         return cls(surface, indices, gaps_m, unit_m, architecture)
@@ -67,7 +68,7 @@ class Graph:
         nodes = min(max(int((sample.gaps_m > other.gaps_m[-1]).sum()), MIN_NODES), int(real.sum()))
         trees = [KdTree(points[: math.ceil(nodes / stride)]) for stride in LEVEL_STRIDES]
         neighbours = np.stack([_nearest(tree, points, GRAPH_NEIGHBOURS) for tree in trees])
-        planes = surface.all_planes
+        planes = surface.all_local_planes
         # Either sign of a normal is valid: choose the one that points into the surroundings.
         inward = points.take(neighbours[1].T, 0).mean(0) - points
         normals = planes.normals[centres]

@@ -15,7 +15,7 @@ from pcreg_ros.models.proposal import INLIER_DISTANCE
 
 SEEDS = 48  # matches from which a consistent group is grown
 PARTNERS = 16  # the size of each group
-POSES = 4  # each costs the engine a short ICP
+POSES = 6  # each costs the engine a short ICP
 LENGTH_TOLERANCE = 0.9  # sampled points are about a unit apart, so true matches differ by this much
 PROBES = 32  # points on which two poses are compared
 DISTINCT_DISTANCE = 2.0  # poses that move the points by less than this are one answer

@@ -7,16 +7,14 @@ from pcreg_ros.geometry.neighbours import KdTree, farthest_points
 from pcreg_ros.registration.icp import Fit
 
 PATCHES = 24
-# Smooth errors, such as a warped depth image, mostly hide in the pose itself. The little that
-# shows in the residuals is scaled up by this, which was set on simulated pairs.
-INFLATION = 33.0
 FLOOR = 0.001  # in voxels, for a cloud against its own copy
 
 
 def sandwich_covariance(fit: Fit, voxel_m: float) -> Floats:
     """The sandwich estimate, about the source's centre.
 
-    Neighbouring points share their errors, so gradients are also summed over patches.
+    Neighbouring points share their errors, so gradients are also summed over patches. Smooth errors, such as
+    a warped depth image, mostly hide in the pose itself, so the verdict scales this up by a learnt factor.
     """
     seeds, _ = farthest_points(fit.points, PATCHES, np.ones(len(fit.points), bool))
     patch = KdTree(fit.points[seeds]).nearest(fit.points)
@@ -26,4 +24,4 @@ def sandwich_covariance(fit: Fit, voxel_m: float) -> Floats:
     correlation = max(np.linalg.solve(by_point, by_patch).trace() / 6, 1)
     inverse = np.linalg.inv(fit.hessian)
     sandwich: Floats = inverse @ (by_patch + correlation * by_point) @ inverse
-    return INFLATION * sandwich
+    return sandwich

@@ -1,101 +1,58 @@
 """What the dense clouds say about one pose. Distances are in scales unless named otherwise."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from pcreg_ros.geometry.arrays import Floats, Mask, Points, Transform
-from pcreg_ros.geometry.transforms import apply, invert
-from pcreg_ros.geometry.voxels import spread_indices
-from pcreg_ros.registration.cloud import Cloud
+from pcreg_ros.geometry.arrays import Floats, Mask, Transform
+from pcreg_ros.geometry.statistics import count
+from pcreg_ros.geometry.transforms import invert
 from pcreg_ros.registration.pair import Pair
+from pcreg_ros.registration.verify.contact import Contact
+from pcreg_ros.registration.verify.sight import Sight, log_rate
+from pcreg_ros.registration.verify.stiffness import Stiffness
+from pcreg_ros.registration.verify.stretch import similarity_step
 
-SAMPLES = 500
-REACH = 1.5
-ON_SURFACE = 0.2
-TIGHT = 0.06
+TIGHT = 0.06  # what ICP reaches on rigid clouds
+LOOSE = 0.6  # what it reaches on bent ones
 PARALLEL_COSINE = 0.85
-FREE_SPACE_MARGIN = 0.5
-# A neighbourhood that is thin or stretched is a scan line, whose normal says little.
-MIN_WIDTH = 0.5  # of its own length
-MAX_LENGTH = 1.25  # of the median length
-ROUGH = 0.3  # thickness over width
+FACING_COSINE = 0.7  # within 45 degrees of a direction
+ROUGH = 0.3  # a rougher plane is an edge, a corner or clutter
 
 
 @dataclass(frozen=True)
-class Contact:
-    """Samples of one cloud, moved into the other's frame, beside their nearest points there."""
-
-    points: Points
-    normals: Points
-    other_normals: Points  # signed to agree with `normals`
-    gaps: Floats  # along the other's normal
-    facing: Mask  # over the other's surface, not beyond its edge
-    touching: Mask
-    well_sampled: Mask
-    parallel: Mask
-    detailed: Mask  # either neighbourhood is an edge, a corner or clutter
-    alike: Mask
-    within_noise: Mask
-    violations: int
-
-    @classmethod
-    def of(cls, own: Cloud, other: Cloud, T_other_own: Transform, scale_m: float) -> "Contact":
-        surface, other_surface = own.surfaces(scale_m).support, other.surfaces(scale_m).support
-        chosen = spread_indices(len(surface.points), SAMPLES)
-        points = apply(T_other_own, surface.points.take(chosen, 0))
-        partners = other_surface.tree.nearest(points, REACH * scale_m)
-        planes, other_planes = surface.planes(chosen), other_surface.planes(partners)
-        normals = planes.normals @ T_other_own[:3, :3].T.astype(np.float32)
-        cosines = np.einsum("ij,ij->i", normals, other_planes.normals)
-        offsets_m = points - other_surface.points.take(partners, 0)
-        gaps_m = np.abs(np.einsum("ij,ij->i", offsets_m, other_planes.normals))
-        facing = (partners >= 0) & (
-            np.einsum("ij,ij->i", offsets_m, offsets_m) - gaps_m**2 < other_planes.length_m**2
-        )
-        roughness = np.stack([p.thickness_m / (p.width_m + 1e-20) for p in (planes, other_planes)])
-        spread = np.stack(
-            [
-                (p.width_m > MIN_WIDTH * p.length_m) & (p.length_m < MAX_LENGTH * _median(p.length_m))
-                for p in (planes, other_planes)
-            ]
-        ).all(0)
-        touching = facing & (gaps_m < ON_SURFACE * scale_m + other_planes.thickness_m)
-        solid = (roughness[0] < 2 * ROUGH) & (
-            planes.length_m < 2 * _median(planes.length_m)
-        )  # not dust or ghosts
-        return cls(
-            points,
-            normals,
-            other_planes.normals * np.sign(cosines)[:, None],
-            gaps_m / scale_m,
-            facing,
-            touching,
-            well_sampled=np.asarray(spread),
-            parallel=np.abs(cosines) > PARALLEL_COSINE,
-            detailed=roughness.max(0) > ROUGH,
-            alike=roughness.min(0) > 0.5 * roughness.max(0),
-            within_noise=gaps_m < planes.thickness_m + other_planes.thickness_m + 0.01 * scale_m,
-            violations=other.free_space(scale_m).violations(points[solid], FREE_SPACE_MARGIN * scale_m),
-        )
-
-
-@dataclass(frozen=True)
-class Features:
-    """What the classifier weighs."""
+class ContactFeatures:
+    """Log odds and log counts of the samples, none of which depends on the unit of length."""
 
     most_overlap: float
     least_overlap: float
+    most_off_plane_overlap: float  # floors fit each other at many wrong poses, so the rest counts apart
+    least_off_plane_overlap: float
     contact: float
+    loose_contact: float
     tightness: float
     within_noise: float
-    free_space_both: float
-    upright_contact: float
+    parallel: float
+    off_plane_contact: float
+    weak_axis_contact: float  # of surfaces that face the direction in which the pose is held least
+    weak_axis_overlap: float
     detail: float
-    free_space: float
-    viewpoints: float
+    detail_contact: float
+    from_behind: float
     stiffness: float
+    second_stiffness: float
+    stretch: float
+    # The rest say what kind of clouds these are.
+    viewpoints: float
+    hidden_share: float
     smoothness: float
+    noise: float
+    well_sampled: float
+    main_plane_share: float
+    scale_ratio: float
+    density: float
+    planar: float
 
 
 @dataclass(frozen=True)
@@ -104,102 +61,86 @@ class Evidence:
     overlap: float
     rmse_m: float
     parallel_share: float  # of the touching points, those whose normals agree
-    stiffness: Floats  # (6,) ascending: the share of each motion that the surfaces resist
-    motions: Floats  # (6, 6) unit rows: the shift of the overlap's centre, and the turn about it
-    features: Features
+    stretch: float  # the change of scale that would fit better, to first order
+    stiffness: Stiffness
+    agreeing: Mask  # for each sample of both clouds
+    sight: Sight
+    contact_features: ContactFeatures
 
-
-def fit_samples(cloud: Cloud, scale_m: float) -> None:
-    """Work out ahead what evidence needs of one cloud alone, so that two can be done side by side."""
-    support = cloud.surfaces(scale_m).support
-    support.planes(spread_indices(len(support.points), SAMPLES))
-    cloud.free_space(scale_m)
-
-
-def count(mask: Mask) -> int:
-    return int(np.count_nonzero(mask))
-
-
-def _median(values: Floats) -> float:
-    """Without the overhead of numpy's, which outweighs the work on so few values."""
-    return float(np.sort(values)[len(values) // 2])
-
-
-def _odds(good: float, bad: float) -> float:
-    return float(np.log((good + 2) / (bad + 2)))
+    @property
+    def features(self) -> dict[str, float]:
+        """By name, as a weights file lists them."""
+        return vars(self.contact_features) | vars(self.sight.features)
 
 
 def gather(pair: Pair, T: Transform) -> Evidence:
-    forward = Contact.of(pair.source, pair.target, T, pair.scale_m)
-    backward = Contact.of(pair.target, pair.source, invert(T), pair.scale_m)
+    source, target, scale_m, T_source_target = pair.source, pair.target, pair.scale_m, invert(T)
+    samples = source.samples(scale_m), target.samples(scale_m)
+    sides = Contact.of(source, target, T, scale_m), Contact.of(target, source, T_source_target, scale_m)
+    contact = sides[0].joined(sides[1], T)
+    facing, touching, gaps = contact.facing, contact.touching, np.abs(contact.gaps)
+    parallel, detailed = contact.cosines > PARALLEL_COSINE, contact.roughest > ROUGH
+    agreeing, loosely_agreeing = touching & parallel, facing & parallel & (gaps < LOOSE)
+    holding = agreeing & contact.well_sampled
+    stiffness = Stiffness.of(contact, holding, pair.freedoms, scale_m)
+    shifts = stiffness.motions[:, :3]
+    weak_shift = shifts[np.argmax(np.linalg.norm(shifts, axis=1) > 0.5)]  # the weakest that is no mere turn
+    on_weak_axis = np.abs(contact.normals @ weak_shift) > FACING_COSINE * np.linalg.norm(weak_shift)
+    overlaps = [float(own.weights[side.touching].sum()) for own, side in zip(samples, sides, strict=True)]
+    off_plane_overlaps = [_odds(side.touching, ~side.on_main_plane) for side in sides]
+    stretch = _stretch(contact, loosely_agreeing & contact.well_sampled, scale_m)
 
-    touching = np.concatenate([forward.touching, backward.touching])
-    facing = np.concatenate([forward.facing, backward.facing])
-    parallel = np.concatenate([forward.parallel, backward.parallel])
-    detailed = np.concatenate([forward.detailed, backward.detailed])
-    well_sampled = np.concatenate([forward.well_sampled, backward.well_sampled])
-    alike = np.concatenate([forward.alike, backward.alike])
-    within_noise = np.concatenate([forward.within_noise, backward.within_noise])
-    gaps = np.concatenate([forward.gaps, backward.gaps])
-    shares = float(forward.touching.mean()), float(backward.touching.mean())
-    rotation = T[:3, :3]
-    points = np.concatenate([forward.points, apply(T, backward.points)])
-    normals = np.concatenate([forward.normals, backward.normals @ rotation.T])
-    other_normals = np.concatenate([forward.other_normals, backward.other_normals @ rotation.T])
-    agreeing = touching & parallel
-    holding = agreeing & well_sampled
-    stiffness, motions = _stiffness(points[holding], normals[holding], other_normals[holding], pair.scale_m)
-    # Floors and roads fit each other at many wrong poses, so the rest is counted by itself too.
-    main_normal = np.linalg.eigh(normals[agreeing].T @ normals[agreeing])[1][:, -1]
-    upright = facing & (np.abs(normals @ main_normal) < 0.7)
-    fine_detail = agreeing & detailed & alike
-    violations = forward.violations + backward.violations
-    viewpoints = sum(cloud.free_space(pair.scale_m).has_viewpoint for cloud in (pair.source, pair.target))
-    features = Features(
-        most_overlap=float(np.log(max(shares) + 0.01)),
-        least_overlap=float(np.log(min(shares) + 0.01)),
-        contact=_odds(count(touching), count(facing & ~touching)),
-        tightness=_odds(count(facing & (gaps < TIGHT)), count(facing & (gaps >= TIGHT))),
-        within_noise=_odds(count(facing & within_noise), count(facing & ~within_noise)),
-        free_space_both=float(
-            -np.log1p(60 * min(forward.violations, backward.violations) / (count(touching) + 10))
-        ),
-        upright_contact=_odds(count(upright & agreeing), count(upright & ~agreeing)),
-        detail=_odds(count(fine_detail), 0),
-        free_space=float(-np.log1p(30 * violations / (count(touching) + 10))),
-        viewpoints=float(viewpoints),
-        stiffness=_odds(max(stiffness[0], 0) * count(holding) * 4, 0),
-        smoothness=_odds(count(~detailed), count(detailed)),
+    viewpoints = [cloud.viewpoint for cloud in pair.clouds if cloud.viewpoint]
+
+    features = ContactFeatures(
+        most_overlap=math.log(max(overlaps) + 0.01),
+        least_overlap=math.log(min(overlaps) + 0.01),
+        most_off_plane_overlap=max(off_plane_overlaps),
+        least_off_plane_overlap=min(off_plane_overlaps),
+        contact=_odds(touching, facing),
+        loose_contact=_odds(loosely_agreeing, facing),
+        tightness=_odds(gaps < TIGHT, facing),
+        within_noise=_odds(contact.within_noise, facing),
+        parallel=_odds(parallel, touching),
+        off_plane_contact=_odds(agreeing, facing & ~contact.on_main_plane),
+        weak_axis_contact=_odds(agreeing, facing & on_weak_axis),
+        weak_axis_overlap=_odds(agreeing, on_weak_axis),
+        detail=math.log1p(count(agreeing & detailed & (contact.smoothest > contact.roughest / 2))),
+        detail_contact=_odds(contact.smoothest > contact.roughest / 2, touching & detailed),
+        from_behind=log_rate(count(agreeing & contact.from_behind), count(agreeing)),
+        stiffness=math.log1p(stiffness.shares[0] * count(holding)),
+        second_stiffness=math.log1p(stiffness.shares[1] * count(holding)),
+        stretch=math.log1p(200 * abs(stretch)),
+        viewpoints=len(viewpoints),
+        hidden_share=math.log(0.01 + max((viewpoint.hidden_share for viewpoint in viewpoints), default=0)),
+        smoothness=_odds(~detailed, facing),
+        noise=math.log(0.02 + max(_lower_quartile(own.planes.roughness) for own in samples)),
+        well_sampled=_odds(contact.well_sampled, facing),
+        main_plane_share=min(float(own.weights[own.on_main_plane].sum()) for own in samples),
+        scale_ratio=abs(math.log(source.scale_m / target.scale_m)),
+        density=math.log(min(len(own.probes) for own in samples)),
+        planar=float(pair.planar),
     )
-    rmse_m = pair.scale_m * float(np.sqrt(np.square(gaps[touching]).sum() / max(count(touching), 1)))
+    rmse_m = scale_m * math.sqrt(np.square(gaps[touching]).sum() / max(count(touching), 1))
+    parallel_share = count(agreeing) / max(count(touching), 1)
+    fitness, overlap = min(overlaps[0], 1), min(max(overlaps), 1)
     return Evidence(
-        shares[0],
-        max(shares),
-        rmse_m,
-        count(agreeing) / max(count(touching), 1),
-        stiffness,
-        motions,
-        features,
+        fitness, overlap, rmse_m, parallel_share, stretch, stiffness, agreeing, Sight.of(pair, T), features
     )
 
 
-def _stiffness(
-    points: Points, normals: Points, other_normals: Points, scale_m: float
-) -> tuple[Floats, Floats]:
-    """For the six principal motions: squared movement across the surfaces over all squared movement.
+def _odds(good: Mask, among: Mask) -> float:
+    hits = count(good & among)
+    return math.log((hits + 2) / (count(among) - hits + 2))
 
-    Each product takes one normal from either cloud, so their independent noise adds nothing.
-    """
-    if len(points) < 6:
-        return np.zeros(6), np.eye(6)
-    arms = points - points.mean(0)
-    rows, other_rows = (np.hstack([n, np.cross(arms, n)]) for n in (normals, other_normals))
-    resisted = rows.T @ other_rows / len(arms)
-    spread = arms.T @ arms / len(arms)
-    moved = np.eye(6)
-    moved[3:, 3:] = (spread.trace() + scale_m**2) * np.eye(3) - spread
-    whiten = np.linalg.inv(np.linalg.cholesky(moved))
-    stiffness, vectors = np.linalg.eigh(whiten @ (resisted + resisted.T) @ whiten.T / 2)
-    motions = vectors.T @ whiten
-    motions[:, 3:] *= np.sqrt(spread.trace() + scale_m**2)
-    return stiffness, motions / np.linalg.norm(motions, axis=1, keepdims=True)
+
+def _lower_quartile(values: Floats) -> float:
+    return float(np.sort(values)[len(values) // 4])
+
+
+def _stretch(contact: Contact, used: Mask, scale_m: float) -> float:
+    points, normals = contact.points[used], contact.other_normals[used]
+    if not len(points):
+        return 0.0
+    arms = (points - points.mean(0)) / scale_m
+    return float(similarity_step(arms, normals, contact.gaps[used], np.ones(len(arms)))[6])

@@ -1,92 +1,125 @@
-"""Motions that map a boxy scene onto itself. Scan patterns can hide them from the network."""
+"""The poses that could be mistaken for the leader: the same walls, slid along the scene or turned about."""
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from pcreg_ros.geometry.arrays import Floats, Mask, Points, Transform
-from pcreg_ros.geometry.surface import Surface
-from pcreg_ros.geometry.transforms import apply, rigid
-from pcreg_ros.geometry.voxels import spread_indices, thin
-from pcreg_ros.registration.hypotheses import Hypothesis, Seed
+from pcreg_ros.geometry.arrays import Floats, Points, Transform
+from pcreg_ros.geometry.transforms import apply
+from pcreg_ros.geometry.voxels import thin
+from pcreg_ros.registration.hypotheses import SAME_POSE, Hypotheses, Hypothesis, Seed
+from pcreg_ros.registration.icp import FROM_SLIDE
 from pcreg_ros.registration.pair import Pair
+from pcreg_ros.registration.verify.sight import VIOLATION, sight_gaps
+from pcreg_ros.registration.verify.slides import Faces, alignments
 
-SAMPLES = 300
+_RIGHT_ANGLES = Rotation.create_group("O")
+TURNS = _RIGHT_ANGLES.as_matrix()[np.argsort(_RIGHT_ANGLES.magnitude())].round()  # the identity first
+AXIS_SAMPLES = 150
 PARALLEL_COSINE = 0.97
-MIN_BOXY_SHARE = 0.35
-MIN_MAPPED_SHARE = 0.4
-MIN_REPEATED_SHARE = 0.35
-MIN_PERIOD = 4  # in voxels
-PERIODS_TRIED = 16
-PERIOD_SAMPLES = 24
-# In the axes of the walls: half turns about each, and a third of a turn about a corner's diagonal.
-HALF_TURNS = Rotation.from_rotvec(np.pi * np.eye(3)).as_matrix()
-THIRD_TURNS = np.stack([np.roll(np.eye(3), shift, 0) for shift in (1, 2)])
+ACROSS_COSINE = 0.2
+MIN_BOXY_SHARE = 0.3  # of the samples face an axis; in a rounder scene no turn lines up
+SOURCE_FACES, TARGET_FACES = 56, 170
+SCREENINGS = (64, 800)  # probes of each cloud: most rivals fall to the first few
+MAX_VIOLATION_RATIO = 3.0  # a rival that is contradicted this much more than the leader has lost
+VIOLATION_SLACK = 0.015  # for a rival that ICP has not yet settled
+OVERLAP_SAMPLES = 64
+OVERLAP_REACH = 0.6  # in scales
+MIN_OVERLAP_RATIO = 0.45  # to the leader's, whose scan lines may lie on each other
+MAX_SCREENED = 24
+MAX_RIVALS = 4
+FIRM_SAMPLES = 6  # that resist the weakest motion
+PUSH = 1.6  # in scales: beyond the reach of ICP
 
 
-def rivals(pair: Pair, leader: Hypothesis) -> list[Seed]:
-    """The leader's images under the target's symmetries."""
-    _, target = pair.support
-    return [Seed(T @ leader.T_settled, leader.method) for T in self_maps(target)]
+def rivals(pair: Pair, leader: Hypothesis, hypotheses: Hypotheses) -> list[Seed]:
+    """The least contradicted of those that are not yet hypotheses."""
+    poses = np.concatenate([leader.T_settled[None], _lined_up(pair, leader.T_settled)])
+    for probes in SCREENINGS:
+        rates = _violation_rates(pair, poses, probes)
+        survivors = rates <= MAX_VIOLATION_RATIO * rates[0] + VIOLATION_SLACK
+        poses, rates = poses[survivors], rates[survivors]
+    order = 1 + np.argsort(rates[1:], kind="stable")[:MAX_SCREENED]
+    overlaps = _overlaps(pair, poses[np.append(0, order)])
+    known, seeds = [hypothesis.T_settled for hypothesis in hypotheses.scored], list[Seed]()
+    for T in poses[order[overlaps[1:] >= MIN_OVERLAP_RATIO * overlaps[0]]]:
+        if pair.distances(T, known).min() >= SAME_POSE:
+            known.append(T)
+            seeds.append(Seed(T, leader.method, FROM_SLIDE))
+        if len(seeds) == MAX_RIVALS:
+            break
+    stiffness = leader.evidence.stiffness
+    if stiffness.shares[0] * stiffness.samples < FIRM_SAMPLES:  # it may come to rest nearby just as well
+        pushed = (
+            stiffness.pushed(leader.T_settled, push * pair.scale_m * stiffness.motions[0])
+            for push in (-PUSH, PUSH)
+        )
+        seeds += [Seed(T, leader.method, FROM_SLIDE) for T in pushed]
+    return seeds
 
 
-def self_maps(surface: Surface) -> list[Transform]:
-    """The turns and shifts under which much of a surface lands on itself."""
-    chosen = spread_indices(len(surface.points), SAMPLES)
-    points, normals = surface.points.take(chosen, 0), surface.planes(chosen).normals
+def _lined_up(pair: Pair, T: Transform) -> Floats:
+    """Poses (N, 4, 4) at which the faces across one axis of the scene meet, the most votes first."""
+    source, target = (cloud.samples(pair.scale_m) for cloud in pair.clouds)
+    # Each cloud's own axes would differ by the leader's error, so both use the target's.
+    axes = _scene_axes(target.normals)
+    oriented = all(cloud.viewpoint for cloud in pair.clouds)
+    to_axes = (axes / pair.scale_m).astype(np.float32)
+    target_normals = target.normals @ axes.T
+    source_faces = Faces.of(
+        apply(T, source.points) @ to_axes.T, source.normals @ (axes @ T[:3, :3]).T, oriented, SOURCE_FACES
+    )
+    target_faces = Faces.of(target.points @ to_axes.T, target_normals, oriented, TARGET_FACES)
+    boxy = np.mean(np.abs(target_normals).max(1) > PARALLEL_COSINE) >= MIN_BOXY_SHARE
+    turns, shifts, votes = alignments(source_faces, target_faces, TURNS if boxy else TURNS[:1])
+    moves = np.tile(np.eye(4), (len(turns), 1, 1))
+    moves[:, :3, :3], moves[:, :3, 3] = axes.T @ TURNS[turns] @ axes, pair.scale_m * shifts @ axes
+    poses: Floats = moves[np.argsort(-votes, kind="stable")] @ T
+    return poses
+
+
+def _scene_axes(normals: Points) -> Floats:
+    """Rows: the commonest normal, the commonest at right angles to that, and the third."""
     first = _commonest(normals)
-    across = normals[np.abs(normals @ first) < 0.2]
-    if len(across) < 3:
-        return []
-    third = np.cross(first, _commonest(across))
-    third /= np.linalg.norm(third)
-    axes = np.stack([first, np.cross(third, first), third])
-    faces, local = np.abs(normals @ axes.T) > PARALLEL_COSINE, points @ axes.T
-    if faces.any(1).mean() < MIN_BOXY_SHARE:
-        return []
-    # Along each axis, where the faces across it lie; with none, where the cloud ends.
-    walls = [local[face, axis] if face.any() else local[:, axis] for axis, face in enumerate(faces.T)]
-    middle = np.array([wall.min() + wall.max() for wall in walls]) / 2
-    corner = np.array([np.sort(wall)[len(wall) // 2] for wall in walls])
-    inward = np.diag(np.where(local.mean(0) < corner, -1, 1))
-    turns = [
-        *((turn, middle) for turn in HALF_TURNS),
-        *((inward @ turn @ inward, corner) for turn in THIRD_TURNS),
-    ]
-    maps = [rigid(axes.T @ turn @ axes, (pivot - turn @ pivot) @ axes) for turn, pivot in turns]
-    for axis, face in zip(axes, faces.T, strict=True):
-        maps += [rigid(None, shift_m * axis) for shift_m in _periods(surface, points[face], axis)]
-    return [T for T in maps if _lands(surface, apply(T, points)).mean() > MIN_MAPPED_SHARE]
-
-
-def _lands(surface: Surface, points: Points) -> Mask:
-    partners = surface.tree.nearest(points.reshape(-1, 3), 2 * surface.voxel_m)
-    return partners.reshape(points.shape[:-1]) >= 0
-
-
-def _periods(surface: Surface, points: Points, axis: Floats) -> tuple[float, ...]:
-    """The least shift along an axis, either way, that lays most of the points facing it on another face."""
-    places_m = _distinct(points @ axis, surface.voxel_m / 2)
-    apart_m = places_m[:, None] - places_m
-    gaps_m = _distinct(apart_m[apart_m > MIN_PERIOD * surface.voxel_m], surface.voxel_m / 2)
-    if len(gaps_m) < 2:  # two faces are only the ends of a room
-        return ()
-    shifts_m = np.multiply.outer(gaps_m[:PERIODS_TRIED], (1, -1))
-    moved = thin(points, PERIOD_SAMPLES) + shifts_m[..., None, None] * axis
-    shares = _lands(surface, moved).mean((1, 2))
-    shortest = np.argmax(shares > 0.9 * shares.max())  # its multiples fit about as well
-    return tuple(shifts_m[shortest]) if shares.max() > MIN_REPEATED_SHARE else ()
-
-
-def _distinct(values: Floats, tolerance: float) -> Floats:
-    """In ascending order."""
-    values = np.sort(values)
-    _, firsts = np.unique(values // tolerance, return_index=True)
-    return values[firsts]
+    across = normals[np.abs(normals @ first) < ACROSS_COSINE]
+    second = _commonest(across) if len(across) else np.eye(3)[np.abs(first).argmin()]
+    second = second - first * (first @ second)
+    second /= np.linalg.norm(second)
+    return np.stack([first, second, np.cross(first, second)])
 
 
 def _commonest(normals: Points) -> Floats:
-    cosines = normals @ normals.T
-    alike = np.abs(cosines) > PARALLEL_COSINE
-    best = alike.sum(1).argmax()
-    mean: Floats = (cosines[best] * alike[best]).astype(float) @ normals
-    return mean / float(np.linalg.norm(mean))
+    """Mean shift in a narrowing cone, since a turn about an axis doubles that axis's error."""
+    some = thin(normals, AXIS_SAMPLES)
+    direction: Floats = some[(np.abs(some @ some.T) > PARALLEL_COSINE).sum(1).argmax()].astype(float)
+    for cosine in (PARALLEL_COSINE, 0.995, 0.999):
+        cosines = normals @ direction
+        alike = np.abs(cosines) > cosine
+        direction = direction + cosines[alike] @ normals[alike]
+        direction /= np.linalg.norm(direction)
+    return direction
+
+
+def _violation_rates(pair: Pair, poses: Floats, probes: int) -> Floats:
+    """Free-space violations over confirmed probes. With no violations, more confirmed ones rank first."""
+    source, target = (thin(cloud.samples(pair.scale_m).probes, probes) for cloud in pair.clouds)
+    forward = sight_gaps(pair.target, poses, source, pair.scale_m)
+    backward = sight_gaps(pair.source, np.linalg.inv(poses), target, pair.scale_m)
+    gaps = np.hstack([forward, backward])
+    rates: Floats = (np.count_nonzero(gaps > VIOLATION, 1) + 1) / (
+        np.count_nonzero(np.abs(gaps) < VIOLATION, 1) + 5
+    )
+    return rates
+
+
+def _overlaps(pair: Pair, poses: Floats) -> Floats:
+    """The share of the smaller cloud that lies near the other."""
+    small, large = pair.clouds
+    if not pair.source_is_smaller:
+        small, large, poses = large, small, np.linalg.inv(poses)
+    points = thin(small.samples(pair.scale_m).points, OVERLAP_SAMPLES)
+    moved = points @ poses[:, :3, :3].transpose(0, 2, 1) + poses[:, None, :3, 3]
+    partners = large.surfaces(pair.scale_m).support.tree.nearest(
+        moved.reshape(-1, 3), OVERLAP_REACH * pair.scale_m
+    )
+    shares: Floats = (partners >= 0).reshape(len(poses), -1).mean(1)
+    return shares

@@ -1,48 +1,43 @@
-"""Accept or reject the leading pose, and say why."""
+"""Accept or reject the leading hypothesis, and say why."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit
 
 from pcreg_ros.geometry.arrays import Floats
-from pcreg_ros.geometry.transforms import pose_error
+from pcreg_ros.geometry.statistics import count
 from pcreg_ros.models.perceptron import Perceptron
 from pcreg_ros.models.proposal import Proposal
 from pcreg_ros.registration.codes import Code
 from pcreg_ros.registration.hypotheses import Hypotheses, Hypothesis
 from pcreg_ros.registration.pair import Pair
-from pcreg_ros.registration.verify.classifier import Classifier
+from pcreg_ros.registration.verify.classifier import Classifier, Ranked
+from pcreg_ros.registration.verify.sight import Sight
 
-MIN_STIFFNESS = 0.005  # simulated bare corridors reach 0.003
-MIN_LEAD = 2.5  # in log odds, over a rival that could be right too
-TIE_LOG_ODDS = 1.5
-PLAUSIBLE_LOG_ODDS = 1.0
-FREE_SPACE_SLACK = 0.1
-MIN_PARALLEL_SHARE = 0.29  # by chance it is 0.15
-SURE_LOG_ODDS = 2.0  # below this another attempt is worth its time
-LOW_OVERLAP = 0.25
+MIN_STIFFNESS = 0.003  # a few samples
+FALSE_STIFFNESS = 0.015  # what a bare corridor can reach
+PUSH = 1.0  # in scales
+TELLING_VIOLATIONS = 4  # fewer come from stray returns
+EXCLUSIVE = 1.4  # in scales: two poses this far apart cannot both be right
+SURE_CONFIDENCE = 0.985  # below this another attempt is worth its time
 MAIN_OVERLAP = 0.5  # with less, a loose fit is more likely a wrong one than a bare scene
-MANY_VIOLATIONS = -1.0
-NO_VIOLATIONS = -0.02
-SHIFT_DEG = 2.0
-
-
-@dataclass(frozen=True)
-class Ranked:
-    hypothesis: Hypothesis
-    log_odds: float
+# The rest only choose the words for a rejection, and its estimate.
+LOW_OVERLAP = 0.25
+MIN_PARALLEL_SHARE = 0.29  # by chance it is 0.15
+TIE_LOG_ODDS = 1.5
+MANY_VIOLATIONS = 0.05  # of the probes that the other sensor confirms
 
 
 @dataclass(frozen=True)
 class Verdict:
     hypotheses: Hypotheses
-    estimate: Hypothesis
+    leader: Hypothesis
+    estimate: Hypothesis  # the leader, if that is accepted
     code: Code
     reason: str
     confidence: float
-    sure: bool
+    spread: float  # the factor on ICP's own covariance
     unconstrained: Floats
 
     @property
@@ -50,69 +45,65 @@ class Verdict:
         return self.code is Code.ALIGNED
 
     @property
+    def sure(self) -> bool:
+        return self.accepted and self.confidence >= SURE_CONFIDENCE
+
+    @property
     def proposal(self) -> Proposal | None:
         return self.hypotheses.best_proposal(self.estimate)
 
+    def overruled(self, code: Code, reason: str) -> "Verdict":
+        return replace(self, code=code, reason=reason, confidence=0.0)
 
+
+@dataclass(frozen=True)
 class Verifier:
-    def __init__(self, perceptrons: Mapping[str, Perceptron], min_confidence: float) -> None:
-        self._classifier, self._min_confidence = Classifier(perceptrons), min_confidence
-
-    def leader(self, hypotheses: Hypotheses) -> Hypothesis:
-        return self._rank(hypotheses)[0].hypothesis
+    classifier: Classifier
+    spread: Perceptron
+    min_confidence: float
 
     def __call__(self, pair: Pair, hypotheses: Hypotheses) -> Verdict:
-        best, *others = self._rank(hypotheses)
-        evidence = best.hypothesis.evidence
-        unconstrained = evidence.motions[evidence.stiffness < MIN_STIFFNESS]
-        shapeless = evidence.parallel_share < MIN_PARALLEL_SHARE
-        rivals = [other.hypothesis for other in others if self._rivals(best, other)]
-        confidence = 0.0 if len(unconstrained) or shapeless else float(expit(best.log_odds))
-        if evidence.overlap >= MAIN_OVERLAP and shapeless:
-            code, reason = Code.NO_SURFACES, "no surfaces: the clouds fill the same space, but like noise"
-        elif evidence.overlap >= MAIN_OVERLAP and len(unconstrained):
-            code = Code.UNCONSTRAINED
-            reason = f"unconstrained: nothing in the shared view resists {_describe(unconstrained)}"
-        elif rivals:
-            apart_m = pair.distance(best.hypothesis.T_settled, rivals[0].T_settled) * pair.scale_m
-            code, confidence = Code.AMBIGUOUS, confidence / 2
-            reason = (
-                f"ambiguous: a pose {apart_m:.2g} m away fits about as well; "
-                "the scene repeats or is symmetric"
-            )
-        elif confidence <= self._min_confidence:
-            code, reason = _doubt(best.hypothesis, confidence)
-        else:
-            code, reason = Code.ALIGNED, f"aligned: {evidence.overlap:.0%} overlap"
-        estimate = best.hypothesis if code is Code.ALIGNED else best_rejected([best, *others])
-        sure = code is Code.ALIGNED and best.log_odds >= SURE_LOG_ODDS
-        return Verdict(hypotheses, estimate, code, reason, confidence, sure, unconstrained)
-
-    def _rank(self, hypotheses: Hypotheses) -> list[Ranked]:
-        ranked = [Ranked(h, self._classifier.log_odds(h, hypotheses)) for h in hypotheses.scored]
-        return sorted(ranked, key=lambda entry: -entry.log_odds)
-
-    def _rivals(self, best: Ranked, other: Ranked) -> bool:
-        """Whether another pose is nearly as likely, or is plausible and no more contradicted.
-
-        More matches or more overlap do not settle a symmetry: both can come from the scan pattern.
-        """
-        leader, rival = best.hypothesis, other.hypothesis
-        rival_odds = self._classifier.dense_log_odds(rival)
-        uncontradicted = (
-            rival.evidence.features.free_space > leader.evidence.features.free_space - FREE_SPACE_SLACK
-        )
-        if uncontradicted and (rival_odds > PLAUSIBLE_LOG_ODDS or _repeats(leader, rival)):
-            return True
-        lead = min(best.log_odds - other.log_odds, self._classifier.dense_log_odds(leader) - rival_odds)
-        return rival_odds > 0 and lead < MIN_LEAD
+        ranking = self.classifier.rank(pair, hypotheses)
+        best, leader = ranking[0], ranking[0].hypothesis
+        unconstrained = _free_motions(pair, leader)
+        # Such a pose may happen to be right, as a guess often is, but nothing has measured it.
+        confidence = 0.0 if len(unconstrained) else _confidence(pair, ranking)
+        estimate, code, reason = leader, Code.ALIGNED, f"aligned: {leader.evidence.overlap:.0%} overlap"
+        if confidence <= self.min_confidence:
+            estimate = best_rejected(ranking, hypotheses)
+            code, reason = _explain(pair, best, confidence, unconstrained)
+        spread = float(np.exp(self.spread([leader.evidence.features])[0]))
+        return Verdict(hypotheses, leader, estimate, code, reason, confidence, spread, unconstrained)
 
 
-def best_rejected(ranking: list[Ranked]) -> Hypothesis:
+def _free_motions(pair: Pair, leader: Hypothesis) -> Floats:
+    """Those that no surface resists, and that push nothing into free space either."""
+    stiffness, violations = leader.evidence.stiffness, count(leader.evidence.sight.violating)
+
+    def is_contradicted(motion: Floats) -> bool:
+        T = stiffness.pushed(leader.T_settled, PUSH * pair.scale_m * motion)
+        return count(Sight.of(pair, T).violating) >= 2 * violations + TELLING_VIOLATIONS
+
+    is_weak = stiffness.shares < MIN_STIFFNESS
+    if leader.evidence.overlap >= MAIN_OVERLAP:
+        # Rough corners lean every way, and where scan lines fall on each other they lean alike.
+        is_weak |= (stiffness.shares < FALSE_STIFFNESS) & (stiffness.clear_shares < MIN_STIFFNESS)
+    weak = stiffness.motions[is_weak]
+    free = [motion for motion in weak if not (is_contradicted(motion) and is_contradicted(-motion))]
+    return np.reshape(free, (-1, 6))
+
+
+def _confidence(pair: Pair, ranking: list[Ranked]) -> float:
+    """Poses that exclude each other cannot be more than certain together, whatever their duels said."""
+    chances = expit([entry.log_odds for entry in ranking])
+    apart = pair.distances(ranking[0].hypothesis.T_settled, [entry.hypothesis.T_settled for entry in ranking])
+    return float(chances[0] / max(chances[0] + chances[apart > EXCLUSIVE].sum(), 1))
+
+
+def best_rejected(ranking: list[Ranked], hypotheses: Hypotheses) -> Hypothesis:
     """The polished guess; else, of poses that fit alike, the least turned."""
-    guesses = [entry.hypothesis for entry in ranking if entry.hypothesis.method == "guess"]
-    if guesses:
-        return guesses[0]
+    if hypotheses.T_guess is not None:
+        return hypotheses.scored[0]
     best = ranking[0]
     if best.hypothesis.evidence.overlap < MAIN_OVERLAP:
         return best.hypothesis
@@ -121,31 +112,30 @@ def best_rejected(ranking: list[Ranked]) -> Hypothesis:
     return max(alike, key=lambda hypothesis: hypothesis.T_settled[:3, :3].trace())
 
 
-def _repeats(best: Hypothesis, other: Hypothesis) -> bool:
-    """Whether a plain shift of the best pose locks in too, where both sensors could have seen a clash.
-
-    Sensors one period apart see the same scan lines, so that wrong pose fits far better than the right one.
-    """
-    evidence = other.evidence
-    return bool(
-        pose_error(other.T_settled, best.T_settled)[0] < SHIFT_DEG
-        and evidence.features.viewpoints == 2
-        and evidence.features.free_space > NO_VIOLATIONS
-        and evidence.overlap >= MAIN_OVERLAP
-    )
-
-
-def _doubt(hypothesis: Hypothesis, confidence: float) -> tuple[Code, str]:
-    evidence = hypothesis.evidence
+def _explain(pair: Pair, best: Ranked, confidence: float, unconstrained: Floats) -> tuple[Code, str]:
+    evidence = best.hypothesis.evidence
+    if evidence.overlap >= MAIN_OVERLAP and evidence.parallel_share < MIN_PARALLEL_SHARE:
+        return Code.NO_SURFACES, "no surfaces: the clouds fill the same space, but like noise"
+    if evidence.overlap >= MAIN_OVERLAP and len(unconstrained):
+        return (
+            Code.UNCONSTRAINED,
+            f"unconstrained: nothing in the shared view resists {_describe(unconstrained)}",
+        )
     if evidence.overlap < LOW_OVERLAP:
         code, cause = (
             Code.LITTLE_OVERLAP,
             f"little overlap: at best {evidence.overlap:.0%} of a cloud lies on the other",
         )
-    elif evidence.features.free_space < MANY_VIOLATIONS:
+    elif evidence.sight.violation_share > MANY_VIOLATIONS:
         code, cause = (
             Code.CONTRADICTION,
             "contradiction: the best pose puts points where the other sensor saw empty space",
+        )
+    elif best.rival and best.rival.evidence.overlap >= MAIN_OVERLAP:
+        apart_m = pair.distance(best.hypothesis.T_settled, best.rival.T_settled) * pair.scale_m
+        code = Code.AMBIGUOUS
+        cause = (
+            f"ambiguous: a pose {apart_m:.2g} m away fits about as well; the scene repeats or is symmetric"
         )
     else:
         code, cause = (

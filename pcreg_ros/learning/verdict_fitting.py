@@ -1,0 +1,96 @@
+"""Fit a weights file's verdict to its network, by running the engine on pairs with known answers."""
+
+import multiprocessing
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from pathlib import Path
+
+import torch
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+from pcreg_ros.learning import verdict_training
+from pcreg_ros.learning.verdict_examples import Contest, Spread, contests, spread
+from pcreg_ros.models import weights
+from pcreg_ros.models.perceptron import VerdictWeights
+from pcreg_ros.registration.registrar import Registrar
+from pcreg_ros.registration.settings import Settings
+from pcreg_ros.simulation.known_pairs import Source, Trial
+
+CHUNK = 100  # trials from one series of scenes, so that the result does not depend on the processes
+COVERAGE = 0.95
+
+
+@dataclass(frozen=True)
+class Fitting:
+    trials: int
+    seed: int = 0
+    afresh: bool = False  # or else it starts from the file's verdict
+    processes: int = 1
+    own: Source | None = None  # gives a quarter of the trials
+
+    @property
+    def note(self) -> str:
+        own = f" and {self.own.description}" if self.own else ""
+        start = "afresh" if self.afresh else "further"
+        return f"fitted {start} on {self.trials} trials with seed {self.seed}, from the simulator{own}"
+
+
+_job: tuple[Fitting, Registrar]  # of a worker process
+
+
+def fit_verdict(file: weights.ModelFile, fitting: Fitting) -> weights.ModelFile:
+    """The file's present verdict steers the searches."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.safetensors")
+        path.write_bytes(weights.to_bytes(file))
+        # Forked, since a user's own clouds are held by closures.
+        context, firsts = multiprocessing.get_context("fork"), range(0, fitting.trials, CHUNK)
+        with ProcessPoolExecutor(fitting.processes, context, _begin, (fitting, path)) as pool:
+            chunks = list(tqdm(pool.map(_collect, firsts), "verdict", len(firsts), disable=None))
+    found = [contest for some, _ in chunks for contest in some]
+    spreads = [example for _, some in chunks for example in some]
+    notes = (fitting.note,) if fitting.afresh else (*file.verdict.notes, fitting.note)
+    return replace(
+        file, verdict=train_verdict(found, spreads, None if fitting.afresh else file.verdict, notes)
+    )
+
+
+def train_verdict(
+    found: list[Contest], spreads: list[Spread], start: VerdictWeights | None, notes: tuple[str, ...]
+) -> VerdictWeights:
+    fit = verdict_training.fit_classifier(found, start.fit if start else None)
+    duel = verdict_training.fit_duels(found, fit, start.duel if start else None)
+    if start and not spreads:  # an untrained network may get nothing accepted
+        return VerdictWeights(fit, duel, start.spread, notes)
+    rows, needed = [example.features for example in spreads], [example.log_factor for example in spreads]
+    return VerdictWeights(
+        fit,
+        duel,
+        verdict_training.fit_quantile(rows, needed, COVERAGE, start.spread if start else None),
+        notes,
+    )
+
+
+def _begin(fitting: Fitting, path: Path) -> None:
+    global _job
+    threadpool_limits(1)
+    torch.set_num_threads(1)
+    _job = fitting, Registrar(Settings(model=str(path), device="cpu", threads=1))
+
+
+def _collect(first: int) -> tuple[list[Contest], list[Spread]]:
+    from pcreg_ros.simulation.trials import exact_pairs, trials
+
+    fitting, registrar = _job
+    size, split = min(CHUNK, fitting.trials - first), f"verdict from {first}"
+    own = []
+    if fitting.own:
+        pairs = islice(fitting.own.independent_pairs(fitting.seed, split), size // 4)
+        own = [Trial(known.family, known.source, known.target, known.T_target_source) for known in pairs]
+    chosen = chain(own, islice(trials(fitting.seed, split), size - len(own)))
+    found = [contest for trial in chosen for contest in contests(registrar, trial)]
+    spreads = (spread(registrar, known) for known in islice(exact_pairs(fitting.seed, split), size // 2))
+    return found, [example for example in spreads if example]

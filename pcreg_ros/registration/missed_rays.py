@@ -1,0 +1,60 @@
+"""Rays that hit nothing, which some drivers and simulators report as points at the maximum range.
+
+They form a shell that moves with the sensor, and that fits itself best if the sensor has not moved.
+"""
+
+import numpy as np
+
+from pcreg_ros.geometry.arrays import Floats, Points
+from pcreg_ros.geometry.voxels import thin
+
+SAMPLES = 1024
+MIN_SHELL_SAMPLES = 12
+THICKNESS = 0.003  # of the radius, either way: some add their noise to it
+CONTRAST = 3  # to a layer four times as thick just inside it
+MAX_OFFSET = 0.15  # of the radius: the cloud may be in the frame of the robot's base
+MIN_DEPTH = 0.006  # of the radius: a flatter layer is a far wall, or the last scan line on level ground
+FIT_ROUNDS = 3
+
+
+def without_missed_rays(points: Points) -> Points:
+    some = thin(points, SAMPLES).astype(float)
+    ranges_m = _ranges_m(some, np.zeros(3))
+    some = some[(ranges_m > 0) & (ranges_m < np.inf)]
+    if len(some) < 4 * MIN_SHELL_SAMPLES:
+        return points
+    for centre_m in (np.zeros(3), _fitted_centre(some)):
+        if radius_m := _shell_radius_m(some, centre_m):
+            return points[_ranges_m(points, centre_m) < radius_m * (1 - 2 * THICKNESS)]
+    return points
+
+
+def _ranges_m(points: Points, centre_m: Floats) -> Floats:
+    offsets_m = points - centre_m
+    ranges_m: Floats = np.sqrt(np.einsum("ij,ij->i", offsets_m, offsets_m))
+    return ranges_m
+
+
+def _shell_radius_m(points: Points, centre_m: Floats) -> float | None:
+    """Of the outermost layer, if that is thin and crowded, and has a scene inside it."""
+    unsorted_m = _ranges_m(points, centre_m)
+    ranges_m = np.sort(unsorted_m)
+    radius_m = float(ranges_m[-MIN_SHELL_SAMPLES // 2])
+    below, inner, outer = np.searchsorted(ranges_m, radius_m * (1 + THICKNESS * np.array([-10, -2, 1])))
+    crowded = outer - inner >= MIN_SHELL_SAMPLES + CONTRAST * (inner - below)
+    around_origin = np.linalg.norm(centre_m) < MAX_OFFSET * radius_m
+    if not (crowded and around_origin and below >= MIN_SHELL_SAMPLES):
+        return None
+    shell = points[np.abs(unsorted_m / radius_m - 1) < 2 * THICKNESS]
+    depth_m = np.sqrt(abs(np.linalg.eigvalsh(np.cov(shell.T))[0]))
+    return radius_m if depth_m > MIN_DEPTH * radius_m else None
+
+
+def _fitted_centre(points: Points) -> Floats:
+    """Of the sphere through the farthest points: |p|^2 = 2 c.p + k is linear in c and k."""
+    centre_m: Floats = np.zeros(3)
+    for _ in range(FIT_ROUNDS):
+        farthest = points[np.argsort(_ranges_m(points, centre_m))[-3 * MIN_SHELL_SAMPLES :]]
+        rows = np.column_stack([2 * farthest, np.ones(len(farthest))])
+        centre_m = np.linalg.lstsq(rows, np.square(farthest).sum(1), rcond=None)[0][:3]
+    return centre_m
