@@ -18,7 +18,6 @@ from pcreg_ros.models.perceptron import Layer, Perceptron, VerdictWeights
 from pcreg_ros.models.prnet.model import PRNet
 
 FORMAT_VERSION = "2"
-SECOND = "second."
 SHIPPED = Path(__file__).parent / "shipped"
 KINDS: dict[str, Any] = {kind.name: kind for kind in (PRNet, PaperPRNet, PCRNet)}
 
@@ -40,13 +39,6 @@ class ModelFile:
     model: Model
     verdict: VerdictWeights
     runs: tuple[TrainingRun, ...] = ()
-    second_model: Model | None = None  # of the same kind, for every attempt but the first
-    second_runs: tuple[TrainingRun, ...] = ()
-
-    @property
-    def networks(self) -> dict[str, Model]:
-        """By the prefix of their tensors' names."""
-        return {"": self.model, SECOND: self.second_model} if self.second_model else {"": self.model}
 
 
 def build(name: str, architecture: Mapping[str, Any]) -> Model:
@@ -63,9 +55,7 @@ def untrained(name: str) -> ModelFile:
 
 
 def to_bytes(file: ModelFile) -> bytes:
-    tensors: dict[str, Tensor] = {}
-    for prefix, network in file.networks.items():
-        tensors |= network.state_dict(prefix=prefix)
+    tensors = dict(file.model.state_dict())
     for name, perceptron in file.verdict.perceptrons.items():
         for depth, layer in enumerate(perceptron.layers):
             tensors[f"verdict.{name}.{depth}.weight"] = torch.tensor(layer.weight).contiguous()
@@ -80,9 +70,6 @@ def to_bytes(file: ModelFile) -> bytes:
         "verdict": json.dumps({"perceptrons": verdict, "notes": file.verdict.notes}),
         "training": json.dumps([asdict(run) for run in file.runs]),
     }
-    if file.second_model:
-        metadata["second_architecture"] = json.dumps(asdict(file.second_model.architecture))
-        metadata["second_training"] = json.dumps([asdict(run) for run in file.second_runs])
     return save(tensors, metadata)
 
 
@@ -122,17 +109,9 @@ def _assemble(metadata: dict[str, str], tensors: dict[str, Tensor]) -> ModelFile
     verdict = (
         load(name).verdict if version == "1" else _take_verdict(json.loads(metadata["verdict"]), tensors)
     )
-    second_model = None
-    if "second_architecture" in metadata:
-        second_model = build(name, json.loads(metadata["second_architecture"])).eval()
-        second_model.load_state_dict({key: tensors.pop(SECOND + key) for key in second_model.state_dict()})
     model.load_state_dict(tensors)
-    runs, second_runs = _runs(metadata["training"]), _runs(metadata.get("second_training", "[]"))
-    return ModelFile(model.eval(), verdict, runs, second_model, second_runs)
-
-
-def _runs(listing: str) -> tuple[TrainingRun, ...]:
-    return tuple(TrainingRun(**run) for run in json.loads(listing))
+    runs = tuple(TrainingRun(**run) for run in json.loads(metadata["training"]))
+    return ModelFile(model.eval(), verdict, runs)
 
 
 def _take_verdict(listing: dict[str, Any], tensors: dict[str, Tensor]) -> VerdictWeights:

@@ -29,7 +29,6 @@ class Round:
 @dataclass(frozen=True)
 class Proposers:
     model: Model
-    second_model: Model | None  # slower and stronger
     attempts: int
     workers: Workers
 
@@ -40,28 +39,19 @@ class Proposers:
             # A wide kernel lets whatever moves with the sensor drag a good guess away.
             yield Round([Seed(pair.centred(priors.guess), "guess", IN_PLACE)])
         candidates = [Seed(pair.centred(T), "candidate", FROM_PRIOR) for T in priors.candidates]
-        for crop, model in islice(self._attempts(pair, priors), self.attempts):
+        for crop in islice(network_crops(pair, priors.most_trusted), self.attempts):
             with watch.stage("network"):
-                proposal = self._run_network(crop, model)
+                proposal = self._run_network(crop)
             strong, weak = _by_support(proposal)
             yield Round(strong + candidates, proposal)
             candidates = []
             if weak:
                 yield Round(weak)
 
-    def _attempts(self, pair: Pair, priors: Priors) -> Iterator[tuple[Pair, Model]]:
-        crops = network_crops(pair, priors.most_trusted)
-        first = next(crops)
-        yield first, self.model
-        if self.second_model:
-            yield first, self.second_model
-        for crop in crops:
-            yield crop, self.second_model or self.model
-
-    def _run_network(self, crop: Pair, model: Model) -> Proposal:
-        voxel = model.surface_voxel
+    def _run_network(self, crop: Pair) -> Proposal:
+        voxel = self.model.surface_voxel
         source, target = self.workers.map(lambda cloud: cloud.voxelised(crop.scale_m, voxel), crop.clouds)
-        return model.propose(source, target, crop.scale_m, self.workers)
+        return self.model.propose(source, target, crop.scale_m, self.workers)
 
 
 def _by_support(proposal: Proposal) -> tuple[list[Seed], list[Seed]]:

@@ -36,13 +36,11 @@ class Registrar:
         self.settings = settings or Settings()
         self.device = choose_device(self.settings.device)
         file = weights.load(self.settings.model)
-        for network in file.networks.values():
-            network.to(self.device)
-            if network.runs_in_bfloat16 and has_fast_bfloat16(self.device):
-                network.bfloat16()
-        self.model = file.model
+        self.model = file.model.to(self.device)
+        if self.model.runs_in_bfloat16 and has_fast_bfloat16(self.device):
+            self.model.bfloat16()
         self._workers = Workers(self.settings.threads)
-        self._proposers = Proposers(file.model, file.second_model, self.settings.attempts, self._workers)
+        self._proposers = Proposers(self.model, self.settings.attempts, self._workers)
         self.verifier = Verifier(
             Classifier(file.verdict.fit, file.verdict.duel), file.verdict.spread, self.settings.min_confidence
         )

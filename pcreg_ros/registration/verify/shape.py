@@ -9,13 +9,13 @@ from pcreg_ros.registration.verify.verdict import Verdict
 
 FEW_VIOLATIONS = 0.02  # of the confirmed probes; a mirror image that fits leaves more
 MIRROR_OVERLAP_RATIO = 1.25  # a symmetric scene fits either way, so the mirror image must do better
-MIN_STRETCHED_OVERLAP = 0.35  # with less, a rejected pose is more likely just wrong
+MIN_OVERLAP = 0.35  # with less, a fit of another shape is more likely chance
 
 
 def check_shape(pair: Pair, verdict: Verdict, search: Callable[[Pair], Verdict]) -> Verdict:
     """The verdict, or a rejection if the source fits clearly better stretched or mirrored."""
     evidence = verdict.leader.evidence
-    if verdict.accepted or evidence.overlap >= MIN_STRETCHED_OVERLAP:
+    if verdict.accepted or evidence.overlap >= MIN_OVERLAP:
         size = better_size(pair, verdict.leader.T_settled, evidence.stretch)
         if size is not None:
             reason = (
@@ -29,7 +29,7 @@ def check_shape(pair: Pair, verdict: Verdict, search: Callable[[Pair], Verdict])
     other = mirrored.leader.evidence
     covers_more = other.overlap > MIRROR_OVERLAP_RATIO * evidence.overlap
     is_cleaner = not clean and other.sight.violation_share < evidence.sight.violation_share / 2
-    if mirrored.sure and (covers_more or is_cleaner):
+    if mirrored.sure and other.overlap >= MIN_OVERLAP and (covers_more or is_cleaner):
         reason = "mirrored: the source's mirror image fits better; one cloud's frame is left-handed"
         return verdict.overruled(Code.MIRRORED, reason)
     return verdict
