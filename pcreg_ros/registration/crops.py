@@ -12,13 +12,19 @@ from pcreg_ros.registration.pair import Pair
 UNEQUAL_SCALES = 1.5  # beyond this ratio, the larger cloud has too few samples in the shared part
 SHARED_VIEW_MARGIN = 4.0  # in scales, for the prior's error
 WHOLE_RANGE = 0.95  # the quantile of a cloud's ranges that leaves out only strays
-NEARER_RANGES = (0.75, 0.5, 0.9)
-OTHER_SCALES = (1.5, 0.7, 2.0)
+NEAR_RANGE = 0.5
+# Each scale samples other points and sees other detail, so its mistakes are fresh ones.
+COARSER = 1.4
+OTHER_SCALES = (0.85, 1.15, 0.7, 1.8, 0.6, 2.2)
 MIN_MAIN_PLANE_SHARE = 0.45  # at this, most of the network's points are spent on a floor
 
 
 def network_crops(pair: Pair, T_prior: Transform | None) -> Iterator[Pair]:
     """The most promising first. Each is prepared only if it is reached."""
+
+    def at_scale(stretch: float) -> Pair:
+        return Pair.of(pair.source, pair.target, stretch * pair.scale_m)
+
     small_m, large_m = sorted(cloud.scale_m for cloud in pair.clouds)
     if large_m > UNEQUAL_SCALES * small_m:
         if T_prior is not None and (shared := _shared_view(pair, pair.centred(T_prior))):
@@ -26,13 +32,12 @@ def network_crops(pair: Pair, T_prior: Transform | None) -> Iterator[Pair]:
         if common := _common_range(pair, WHOLE_RANGE):
             yield common
     yield Pair.of(pair.source, pair.target)
+    yield at_scale(COARSER)
+    if near := _common_range(pair, NEAR_RANGE):
+        yield near
     if raised := _off_main_planes(pair):
         yield raised
-    for quantile in NEARER_RANGES:
-        if near := _common_range(pair, quantile):
-            yield near
-    for stretch in OTHER_SCALES:
-        yield Pair.of(pair.source, pair.target, stretch * pair.scale_m)
+    yield from map(at_scale, OTHER_SCALES)
 
 
 def _common_range(pair: Pair, quantile: float) -> Pair | None:
