@@ -18,7 +18,17 @@ from pcreg_ros.simulation.places import escort
 TURNS = 3
 SWEEP_SETS = ("kitti00", "mulran_kaist", "newer_college")
 SENSOR_HEIGHT_M = 1.75
-MISLEADING = ("corridor", "warehouse", "car_park", "lot", "trucks", "max_range_shell", "tunnel")
+MISLEADING = (
+    "corridor",
+    "warehouse",
+    "car_park",
+    "lot",
+    "trucks",
+    "max_range_shell",
+    "tunnel",
+    "orchard",
+    "trailer",
+)
 SCENES = 20  # of each place, with three pairs in each
 CONFIDENCES = (0, 0.2, 0.5, 0.8, 0.95, 0.99, 1.01)
 UNRELATED_PARTNERS = 2

@@ -22,7 +22,7 @@ STEPS, BATCH, LEARNING_RATE = 2500, 512, 0.004
 INPUT_NOISE = 0.15  # in deviations
 PRIOR_WEIGHT = 6.0  # in examples: how strongly each weight is held to 0, or to where it started
 STARTED_PRIOR_WEIGHT = 100.0
-MISSED_SHARE = 0.3
+MISSED_SHARE = 0.15
 
 Rows = Sequence[Mapping[str, float]]
 Loss = Callable[[Callable[[Tensor], Tensor]], Tensor]  # given what predicts the rows of some numbers

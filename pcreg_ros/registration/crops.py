@@ -37,6 +37,8 @@ def network_crops(pair: Pair, T_prior: Transform | None) -> Iterator[Pair]:
         yield near
     if raised := _off_main_planes(pair):
         yield raised
+        if far := _far_parts(raised):
+            yield far
     yield from map(at_scale, OTHER_SCALES)
 
 
@@ -61,6 +63,20 @@ def _off_main_planes(pair: Pair) -> Pair | None:
     source, target = map(raised, pair.clouds)
     changed = (source, target) != pair.clouds
     return Pair.of(source, target) if changed and source.usable and target.usable else None
+
+
+def _far_parts(pair: Pair) -> Pair | None:
+    """Without what is nearest, which may be the vehicle's own trailer."""
+    if not all(cloud.viewpoint for cloud in pair.clouds):
+        return None
+    radius_m = max(cloud.range_m(NEAR_RANGE) for cloud in pair.clouds)
+
+    def beyond(cloud: Cloud) -> Cloud:
+        far = np.linalg.norm(cloud.points + cloud.centre_m, axis=1) > radius_m
+        return Cloud(cloud.points[far], cloud.centre_m, cloud)
+
+    source, target = map(beyond, pair.clouds)
+    return Pair.of(source, target) if source.usable and target.usable else None
 
 
 def _shared_view(pair: Pair, T: Transform) -> Pair | None:

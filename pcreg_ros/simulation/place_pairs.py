@@ -11,8 +11,10 @@ from pcreg_ros.simulation import places, scenes, sensors
 from pcreg_ros.simulation.known_pairs import KnownPair, Rng, Source
 from pcreg_ros.simulation.mesh import Mesh, Solid, stand
 from pcreg_ros.simulation.things import pick
+from pcreg_ros.simulation.views import View, fuse, scan
 
 PAIRS_A_SCENE = 3
+MAP_SHARE = 0.15
 APART_M = (1, 8)
 
 
@@ -23,7 +25,7 @@ def _street(seed: int, changed: float = 0.0) -> places.Place:
 @dataclass(frozen=True)
 class Kind:
     place: Callable[[int, float], places.Place]
-    escorted: bool = False  # by trucks that keep pace
+    escort: Callable[[Rng], Mesh] | None = None  # what moves with the sensor
     reports_misses: bool = False
 
 
@@ -32,7 +34,10 @@ KINDS = {
     "warehouse": Kind(places.warehouse),
     "car_park": Kind(places.car_park),
     "lot": Kind(places.lot),
-    "trucks": Kind(_street, escorted=True),
+    "trucks": Kind(_street, escort=places.escort),
+    "trailer": Kind(places.lot, escort=places.towed),
+    "orchard": Kind(places.orchard),
+    "blocks": Kind(places.blocks),
     "max_range_shell": Kind(_street, reports_misses=True),
     "street": Kind(_street),
     "yard": Kind(places.yard),
@@ -70,8 +75,16 @@ def _beside(escort: Mesh, T_world_sensor: Transform) -> Mesh:
     return Mesh([Solid(escort.merged.vertices + np.array(ground), escort.merged.triangles)])
 
 
+def _survey(rng: Rng, place: places.Place, lidar: sensors.Sensor, x_m: float, lane_m: float) -> View:
+    """A small map of the lane, with its origin on the ground."""
+    step_m = min(place.half_length_m, 5)
+    stops = [place.pose(rng, x_m + step * step_m, lane_m) for step in rng.permutation(5) - 2]
+    fused = fuse([scan(rng, lidar, place.mesh, T) for T in stops], rng.uniform(0.08, 0.25))
+    return fused.in_frame(stand(0, 0, place.height_m))
+
+
 def place_pairs(rng: Rng, name: str, varied: bool = False) -> list[KnownPair]:
-    """From one sensor. If `varied`: also still, a period apart, turned, from two sensors or changed."""
+    """If `varied`: also still, a period apart, turned, from two sensors, changed or mapped."""
     kind, seed = KINDS[name], int(rng.integers(1 << 31))
     place = today = kind.place(seed, 0.0)
     if varied and rng.random() < 0.3:
@@ -90,14 +103,17 @@ def place_pairs(rng: Rng, name: str, varied: bool = False) -> list[KnownPair]:
                 rng.normal(0, (0.05, 0.1, 2)), (0, 0, rng.uniform(-0.2, 0.5))
             )
         source_meshes, target_meshes = [today.mesh], [place.mesh]
-        if kind.escorted:
-            escort = places.escort(rng, pick(rng, 1, 2, 3, 3))
+        if kind.escort:
+            escort = kind.escort(rng)
             source_meshes.append(_beside(escort, T_world_source))
             target_meshes.append(_beside(escort, T_world_target))
         elif varied and rng.random() < 0.25:
             source_meshes += scenes.visitor(rng, T_world_source, 5)
         source = source_lidar.scan(rng, source_meshes, T_world_source)
         target = target_lidar.scan(rng, target_meshes, T_world_target)
+        if varied and not (kind.escort or kind.reports_misses) and rng.random() < MAP_SHARE:
+            surveyed = _survey(rng, place, target_lidar, x_m, lane_m)
+            target, T_world_target = surveyed.points, surveyed.T_world_sensor
         pairs.append(KnownPair(name, source, target, invert(T_world_target) @ T_world_source))
     return pairs
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from pcreg_ros.geometry.arrays import Floats, Transform
 from pcreg_ros.simulation import things
-from pcreg_ros.simulation.mesh import BOX, CYLINDER, Mesh, Rng, stand
+from pcreg_ros.simulation.mesh import BOX, CYLINDER, Mesh, Rng, foliage, stand
 from pcreg_ros.simulation.things import pick
 
 ORIGIN = stand(0, 0)
@@ -163,11 +163,49 @@ def yard(seed: int, changed: float = 0.0) -> Place:
     return Place(mesh, 1.0, 1, 1.0, rng.uniform(0.5, 2))
 
 
-def escort(rng: Rng, trucks: int) -> Mesh:
+def orchard(seed: int, changed: float = 0.0) -> Place:
+    """Rows of trees, alike in size but not in their leaves, with a gap here and there."""
+    mesh, rng, draw = Mesh(), np.random.default_rng(seed), _movable(seed, changed)
+    period, pitch, height, missing = rng.uniform((2.2, 4, 2.5, 0), (6, 7, 5, 0.12))
+    mesh.add(BOX, ORIGIN, (240, 240, 1), (0, 0, -1))
+    for y, x in product(pitch * np.arange(-2.5, 3), np.arange(-45, 45, period)):
+        gone, size, shape = draw(3)
+        if gone > missing:
+            crown = np.array([0.55 * pitch, 0.5 * pitch, 0.7 * height]) * (0.8 + 0.3 * size)
+            leaves = foliage(np.random.default_rng(int(1e9 * shape)), 120, 0.06)
+            mesh.add(CYLINDER, stand(x, y), (0.2, 0.2, 0.5 * height))
+            mesh.add(leaves, stand(x, y), crown, (0, 0, 0.3 * height))
+    return Place(mesh, period, 10, 0.4, rng.uniform(0.8, 2))
+
+
+def blocks(seed: int, changed: float = 0.0) -> Place:
+    """Plain boxes of any size, square to the lane, in the open or in a hall: a simulator's first world."""
+    mesh, rng, draw = Mesh(), np.random.default_rng(seed), _movable(seed, changed)
+    reach, largest = rng.uniform(12, 45), rng.uniform(0.1, 0.4)
+    if rng.random() < 0.5:
+        mesh.add(BOX, ORIGIN, (240, 240, 1), (0, 0, -1))
+    else:
+        mesh.add(BOX, ORIGIN, (2.4 * reach, rng.uniform(1, 2) * reach, rng.uniform(3, 9)))
+    for _ in range(rng.integers(6, 30)):
+        size, (along, across) = reach * largest * rng.uniform(0.15, 1, 3), draw(2)
+        y = pick(rng, -1, 1) * (2.5 + size[1] / 2 + 0.5 * reach * across**2)
+        mesh.add(BOX, stand(reach * (2 * along - 1), y), size)
+    return Place(mesh, 1.0, 0.2 * reach, 1.0, rng.uniform(0.5, 2))
+
+
+def towed(rng: Rng) -> Mesh:
+    """A trailer behind a vehicle at the origin, and its bonnet."""
+    mesh, size = Mesh(), rng.uniform((3, 1.8, 1.5), (10, 2.6, 3.4))
+    mesh.add(BOX, stand(-size[0] / 2 - rng.uniform(2, 4), 0), size, (0, 0, 0.4))
+    mesh.add(BOX, stand(rng.uniform(2, 2.8), 0), rng.uniform((1, 1.2, 0.3), (2, 2, 0.6)), (0, 0, 0.3))
+    return mesh
+
+
+def escort(rng: Rng, trucks: int | None = None) -> Mesh:
     """Trucks that keep pace with a vehicle at the origin: beside it, ahead or behind."""
     mesh = Mesh()
     spots = np.array([(3, 3.6), (-4, -3.6), (15, 0), (-15, 0), (16, -3.6), (-18, 3.6)])
-    for x, y in rng.choice(spots, trucks, replace=False):
+    for x, y in rng.choice(spots, trucks or pick(rng, 1, 2, 3, 3, 4), replace=False):
         size = rng.uniform((7, 2.3, 2.6), (13, 2.6, 3.6))
         mesh.add(BOX, stand(x + rng.uniform(-2, 2), y + rng.uniform(-0.3, 0.3)), size, (0, 0, 0.4))
     return mesh

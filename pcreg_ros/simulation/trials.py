@@ -15,10 +15,22 @@ from pcreg_ros.simulation.place_pairs import KINDS, place_pairs
 from pcreg_ros.simulation.things import pick, random_rotation
 from pcreg_ros.simulation.weather import bent, rearranged
 
-PLACE_SHARE, SHAPELESS_SHARE = 0.24, 0.03  # of the scenes
+PLACE_SHARE, SHAPELESS_SHARE = 0.32, 0.03  # of the scenes
 # Of the other scenes. The rest are those that the network trains on.
 FAMILY_SHARES = {"look_alike": 0.22, "turntable": 0.08, "planar": 0.07, "aerial": 0.03}
-PLACES = (*KINDS, "corridor", "warehouse", "lot", "trucks", "trucks", "tunnel", "tunnel")
+PLACES = (
+    *KINDS,
+    "corridor",
+    "warehouse",
+    "lot",
+    "trucks",
+    "trucks",
+    "tunnel",
+    "tunnel",
+    "orchard",
+    "blocks",
+    "blocks",
+)
 PAIRS_A_SCENE = 3
 # Their scenes have no symmetry, so a mirrored view of one fits nowhere.
 LOPSIDED = ("drive", "rig", "depth", "fragment", "table", "object", "walkabout", "wide_rig")
@@ -76,12 +88,13 @@ def _as_delivered(rng: Rng, known: KnownPair) -> KnownPair:
 
 
 def _with_guess(rng: Rng, known: KnownPair) -> Trial:
-    """None, a good one, a poor one, or a stale one that says that nothing moved."""
+    """None, a good one, a drifted or a poor one, or a stale one that says that nothing moved."""
     T, scale_m = known.T_target_source, _scale_m(known.source)
     error = rng.normal(0, [scale_m] * 3 + [0.1] * 3)
     good = perturb(T, error * pick(rng, 0, 0.05, 0.3))
     stale = rigid() if known.family in KINDS else rigid(perturb(T, error)[:3, :3])
-    guess = pick(rng, good, good, good, good, good, stale, stale, perturb(T, 3 * error))
+    drifted = perturb(T, error * (1.5, 1.5, 0.2, 0.1, 0.1, 0.3))
+    guess = pick(rng, *[good] * 6, stale, stale, drifted, drifted, perturb(T, 3 * error))
     guessed = rng.random() < (0.55 if known.family in KINDS else 0.3)
     return Trial(known.family, known.source, known.target, T, guess if guessed else None)
 

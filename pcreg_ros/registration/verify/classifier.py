@@ -41,6 +41,7 @@ class Duel:
     explained_by_rival: float = 0.0  # of those, the ones that the rival lays on a surface
     explained_here: float = 0.0
     more_agreement: float = 0.0  # log odds, over the samples that agree under only one of the two
+    more_twins: float = 0.0
     rival_violations: float = 0.0
     rival_same_place: float = 0.0
     rival_near_guess: float = 0.0
@@ -96,6 +97,9 @@ def duel(pair: Pair, own: Hypothesis, rival: Hypothesis, hypotheses: Hypotheses)
         explained_by_rival=math.log1p(count(here.sight.violating & there.sight.confirmed) / 2),
         explained_here=math.log1p(count(there.sight.violating & here.sight.confirmed) / 2),
         more_agreement=math.log((only_here + 5) / (only_there + 5)),
+        more_twins=math.log(
+            (count(here.twinned & ~there.twinned) + 5) / (count(there.twinned & ~here.twinned) + 5)
+        ),
         rival_violations=there.sight.features.violations,
         rival_same_place=there.sight.features.same_place,
         rival_near_guess=near_guess(pair, rival, hypotheses),

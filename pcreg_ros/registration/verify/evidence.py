@@ -7,7 +7,9 @@ import numpy as np
 
 from pcreg_ros.geometry.arrays import Floats, Mask, Transform
 from pcreg_ros.geometry.statistics import count
-from pcreg_ros.geometry.transforms import invert
+from pcreg_ros.geometry.transforms import apply, invert
+from pcreg_ros.geometry.voxels import thin
+from pcreg_ros.registration.cloud import Cloud
 from pcreg_ros.registration.pair import Pair
 from pcreg_ros.registration.verify.contact import Contact
 from pcreg_ros.registration.verify.sight import Sight, log_rate
@@ -16,6 +18,8 @@ from pcreg_ros.registration.verify.stretch import similarity_step
 
 TIGHT = 0.06  # what ICP reaches on rigid clouds
 LOOSE = 0.6  # what it reaches on bent ones
+TWIN = 0.12  # a little over half a fine voxel
+TWIN_PROBES = 400
 PARALLEL_COSINE = 0.85
 FACING_COSINE = 0.7  # within 45 degrees of a direction
 ROUGH = 0.3  # a rougher plane is an edge, a corner or clutter
@@ -37,6 +41,8 @@ class ContactFeatures:
     off_plane_contact: float
     weak_axis_contact: float  # of surfaces that face the direction in which the pose is held least
     weak_axis_overlap: float
+    twins: float  # foliage touches foliage at any pose, but only the right one lays leaf on leaf
+    most_twins: float
     detail: float
     detail_contact: float
     from_behind: float
@@ -64,6 +70,7 @@ class Evidence:
     stretch: float  # the change of scale that would fit better, to first order
     stiffness: Stiffness
     agreeing: Mask  # for each sample of both clouds
+    twinned: Mask  # for some probes of both clouds
     sight: Sight
     contact_features: ContactFeatures
 
@@ -90,6 +97,8 @@ def gather(pair: Pair, T: Transform) -> Evidence:
     off_plane_overlaps = [_odds(side.touching, ~side.on_main_plane) for side in sides]
     stretch = _stretch(contact, loosely_agreeing & contact.well_sampled, scale_m)
 
+    twins = _twins(source, target, T, scale_m), _twins(target, source, T_source_target, scale_m)
+    twin_shares = [float(side.mean()) for side in twins]
     viewpoints = [cloud.viewpoint for cloud in pair.clouds if cloud.viewpoint]
 
     features = ContactFeatures(
@@ -105,6 +114,8 @@ def gather(pair: Pair, T: Transform) -> Evidence:
         off_plane_contact=_odds(agreeing, facing & ~contact.on_main_plane),
         weak_axis_contact=_odds(agreeing, facing & on_weak_axis),
         weak_axis_overlap=_odds(agreeing, on_weak_axis),
+        twins=math.log(0.01 + min(twin_shares)),
+        most_twins=math.log(0.01 + max(twin_shares)),
         detail=math.log1p(count(agreeing & detailed & (contact.smoothest > contact.roughest / 2))),
         detail_contact=_odds(contact.smoothest > contact.roughest / 2, touching & detailed),
         from_behind=log_rate(count(agreeing & contact.from_behind), count(agreeing)),
@@ -125,7 +136,16 @@ def gather(pair: Pair, T: Transform) -> Evidence:
     parallel_share = count(agreeing) / max(count(touching), 1)
     fitness, overlap = min(overlaps[0], 1), min(max(overlaps), 1)
     return Evidence(
-        fitness, overlap, rmse_m, parallel_share, stretch, stiffness, agreeing, Sight.of(pair, T), features
+        fitness,
+        overlap,
+        rmse_m,
+        parallel_share,
+        stretch,
+        stiffness,
+        agreeing,
+        np.concatenate(twins),
+        Sight.of(pair, T),
+        features,
     )
 
 
@@ -136,6 +156,12 @@ def _odds(good: Mask, among: Mask) -> float:
 
 def _lower_quartile(values: Floats) -> float:
     return float(np.sort(values)[len(values) // 4])
+
+
+def _twins(own: Cloud, other: Cloud, T_other_own: Transform, scale_m: float) -> Mask:
+    """Which of some returns have one of the other cloud's fine voxels right beside them."""
+    points = apply(T_other_own, thin(own.samples(scale_m).probes, TWIN_PROBES))
+    return other.surfaces(scale_m).fine.tree.nearest(points, TWIN * scale_m) >= 0
 
 
 def _stretch(contact: Contact, used: Mask, scale_m: float) -> float:

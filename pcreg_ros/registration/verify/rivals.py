@@ -9,6 +9,7 @@ from pcreg_ros.geometry.voxels import thin
 from pcreg_ros.registration.hypotheses import SAME_POSE, Hypotheses, Hypothesis, Seed
 from pcreg_ros.registration.icp import FROM_SLIDE
 from pcreg_ros.registration.pair import Pair
+from pcreg_ros.registration.verify.shifts import ground_shifts
 from pcreg_ros.registration.verify.sight import VIOLATION, sight_gaps
 from pcreg_ros.registration.verify.slides import Faces, alignments
 
@@ -19,42 +20,49 @@ PARALLEL_COSINE = 0.97
 ACROSS_COSINE = 0.2
 MIN_BOXY_SHARE = 0.3  # of the samples face an axis; in a rounder scene no turn lines up
 SOURCE_FACES, TARGET_FACES = 56, 170
+MIN_GROUND_SHARE = 0.1
+SOURCE_VOTERS, TARGET_VOTERS = 120, 1200
 SCREENINGS = (64, 800)  # probes of each cloud: most rivals fall to the first few
 MAX_VIOLATION_RATIO = 3.0  # a rival that is contradicted this much more than the leader has lost
 VIOLATION_SLACK = 0.015  # for a rival that ICP has not yet settled
 OVERLAP_SAMPLES = 64
 OVERLAP_REACH = 0.6  # in scales
 MIN_OVERLAP_RATIO = 0.45  # to the leader's, whose scan lines may lie on each other
-MAX_SCREENED = 24
-MAX_RIVALS = 4
+MAX_SCREENED = 40
+MAX_RIVALS = 6
 FIRM_SAMPLES = 6  # that resist the weakest motion
 PUSH = 1.6  # in scales: beyond the reach of ICP
 
 
 def rivals(pair: Pair, leader: Hypothesis, hypotheses: Hypotheses) -> list[Seed]:
-    """The least contradicted of those that are not yet hypotheses."""
-    poses = np.concatenate([leader.T_settled[None], _lined_up(pair, leader.T_settled)])
+    """The likeliest of those that are not yet hypotheses."""
+    T, stiffness = leader.T_settled, leader.evidence.stiffness
+    known, poses = [hypothesis.T_settled for hypothesis in hypotheses.scored], list[Transform]()
+    for T_rival in _screened(pair, T, np.concatenate([_shifted(pair, T), _lined_up(pair, T)])):
+        if len(poses) == MAX_RIVALS:
+            break
+        if pair.distances(T_rival, known + poses).min() >= SAME_POSE:
+            poses.append(T_rival)
+    if stiffness.shares[0] * stiffness.samples < FIRM_SAMPLES:  # it may come to rest nearby just as well
+        poses += [stiffness.pushed(T, push * pair.scale_m * stiffness.motions[0]) for push in (-PUSH, PUSH)]
+    return [Seed(T_rival, leader.method, FROM_SLIDE) for T_rival in poses]
+
+
+def _screened(pair: Pair, T_leader: Transform, others: Floats) -> Floats:
+    """Those that stand a chance against the leader: by turns the cleanest and the closest fitting."""
+    poses = np.concatenate([T_leader[None], others])
     for probes in SCREENINGS:
         rates = _violation_rates(pair, poses, probes)
         survivors = rates <= MAX_VIOLATION_RATIO * rates[0] + VIOLATION_SLACK
         poses, rates = poses[survivors], rates[survivors]
-    order = 1 + np.argsort(rates[1:], kind="stable")[:MAX_SCREENED]
-    overlaps = _overlaps(pair, poses[np.append(0, order)])
-    known, seeds = [hypothesis.T_settled for hypothesis in hypotheses.scored], list[Seed]()
-    for T in poses[order[overlaps[1:] >= MIN_OVERLAP_RATIO * overlaps[0]]]:
-        if pair.distances(T, known).min() >= SAME_POSE:
-            known.append(T)
-            seeds.append(Seed(T, leader.method, FROM_SLIDE))
-        if len(seeds) == MAX_RIVALS:
-            break
-    stiffness = leader.evidence.stiffness
-    if stiffness.shares[0] * stiffness.samples < FIRM_SAMPLES:  # it may come to rest nearby just as well
-        pushed = (
-            stiffness.pushed(leader.T_settled, push * pair.scale_m * stiffness.motions[0])
-            for push in (-PUSH, PUSH)
-        )
-        seeds += [Seed(T, leader.method, FROM_SLIDE) for T in pushed]
-    return seeds
+    cleanest = np.append(0, 1 + np.argsort(rates[1:], kind="stable")[:MAX_SCREENED])
+    distances = _sample_distances(pair, poses[cleanest])
+    overlaps = (distances < OVERLAP_REACH).mean(1)
+    overlapping = overlaps >= MIN_OVERLAP_RATIO * overlaps[0]
+    cleanest, distances = cleanest[overlapping], distances[overlapping]
+    closest = cleanest[np.argsort(distances.mean(1), kind="stable")]
+    ranked: Floats = poses[np.column_stack([cleanest, closest]).ravel()]
+    return ranked
 
 
 def _lined_up(pair: Pair, T: Transform) -> Floats:
@@ -74,6 +82,23 @@ def _lined_up(pair: Pair, T: Transform) -> Floats:
     moves = np.tile(np.eye(4), (len(turns), 1, 1))
     moves[:, :3, :3], moves[:, :3, 3] = axes.T @ TURNS[turns] @ axes, pair.scale_m * shifts @ axes
     poses: Floats = moves[np.argsort(-votes, kind="stable")] @ T
+    return poses
+
+
+def _shifted(pair: Pair, T: Transform) -> Floats:
+    """Poses at which other trees, poles or pillars meet. They have no faces to slide."""
+    source, target = pair.support
+    ground = pair.target.samples(pair.scale_m)
+    if ground.weights[ground.on_main_plane].sum() < MIN_GROUND_SHARE:
+        return np.zeros((0, 4, 4))
+    axes = _scene_axes(ground.normals[ground.on_main_plane])
+    to_axes = (axes / pair.scale_m).astype(np.float32)
+    voters = apply(T, thin(source.points[~source.on_main_plane], SOURCE_VOTERS))
+    shifts = ground_shifts(
+        voters @ to_axes.T, thin(target.points[~target.on_main_plane], TARGET_VOTERS) @ to_axes.T
+    )
+    poses = np.tile(T, (len(shifts), 1, 1))
+    poses[:, :3, 3] += pair.scale_m * shifts @ axes
     return poses
 
 
@@ -111,15 +136,13 @@ def _violation_rates(pair: Pair, poses: Floats, probes: int) -> Floats:
     return rates
 
 
-def _overlaps(pair: Pair, poses: Floats) -> Floats:
-    """The share of the smaller cloud that lies near the other."""
+def _sample_distances(pair: Pair, poses: Floats) -> Floats:
+    """(poses, samples): from the smaller cloud to the other, in scales, up to just over OVERLAP_REACH."""
     small, large = pair.clouds
     if not pair.source_is_smaller:
         small, large, poses = large, small, np.linalg.inv(poses)
     points = thin(small.samples(pair.scale_m).points, OVERLAP_SAMPLES)
     moved = points @ poses[:, :3, :3].transpose(0, 2, 1) + poses[:, None, :3, 3]
-    partners = large.surfaces(pair.scale_m).support.tree.nearest(
-        moved.reshape(-1, 3), OVERLAP_REACH * pair.scale_m
-    )
-    shares: Floats = (partners >= 0).reshape(len(poses), -1).mean(1)
-    return shares
+    tree = large.surfaces(pair.scale_m).support.tree
+    _, distances_m = tree.query(moved.reshape(-1, 3), 1, 1.01 * OVERLAP_REACH * pair.scale_m)
+    return distances_m.reshape(len(poses), -1) / pair.scale_m

@@ -11,7 +11,7 @@ from pcreg_ros.registration.verify.stiffness import jacobian
 WIDTHS = (0.8, 0.6, 0.4, 0.3, 0.3, 0.2, 0.15, 0.15)  # of the Geman-McClure kernel in each round, in scales
 REACH = 1.5
 DAMPING = np.diag([0.1] * 3 + [10.0] * 3 + [30.0])  # three planes alone leave the size free
-WORTH_TRYING = 0.012  # as a first-order estimate, which falls far short of the whole stretch
+WORTH_TRYING = 0.008  # as a first-order estimate, which falls far short of the whole stretch
 MIN_STRETCH = 0.04  # depth cameras and drifting reconstructions are off by up to about this
 MIN_EVIDENCE = 0.009  # the stretch times the gain in fitting samples: 6% must fit 15% more
 

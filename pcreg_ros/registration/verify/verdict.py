@@ -12,7 +12,7 @@ from pcreg_ros.models.proposal import Proposal
 from pcreg_ros.registration.codes import Code
 from pcreg_ros.registration.hypotheses import Hypotheses, Hypothesis
 from pcreg_ros.registration.pair import Pair
-from pcreg_ros.registration.verify.classifier import Classifier, Ranked
+from pcreg_ros.registration.verify.classifier import NEAR_GUESS, Classifier, Ranked
 from pcreg_ros.registration.verify.sight import Sight
 
 MIN_STIFFNESS = 0.003  # a few samples
@@ -70,7 +70,7 @@ class Verifier:
         confidence = 0.0 if len(unconstrained) else _confidence(pair, ranking)
         estimate, code, reason = leader, Code.ALIGNED, f"aligned: {leader.evidence.overlap:.0%} overlap"
         if confidence <= self.min_confidence:
-            estimate = best_rejected(ranking, hypotheses)
+            estimate = best_rejected(pair, ranking, hypotheses)
             code, reason = _explain(pair, best, confidence, unconstrained)
         spread = float(np.exp(self.spread([leader.evidence.features])[0]))
         return Verdict(hypotheses, leader, estimate, code, reason, confidence, spread, unconstrained)
@@ -100,11 +100,12 @@ def _confidence(pair: Pair, ranking: list[Ranked]) -> float:
     return float(chances[0] / max(chances[0] + chances[apart > EXCLUSIVE].sum(), 1))
 
 
-def best_rejected(ranking: list[Ranked], hypotheses: Hypotheses) -> Hypothesis:
+def best_rejected(pair: Pair, ranking: list[Ranked], hypotheses: Hypotheses) -> Hypothesis:
     """The polished guess; else, of poses that fit alike, the least turned."""
-    if hypotheses.T_guess is not None:
-        return hypotheses.scored[0]
     best = ranking[0]
+    if hypotheses.T_guess is not None:
+        stayed = pair.distance(best.hypothesis.T_settled, hypotheses.T_guess) < NEAR_GUESS
+        return best.hypothesis if stayed else hypotheses.scored[0]
     if best.hypothesis.evidence.overlap < MAIN_OVERLAP:
         return best.hypothesis
     tied = [entry.hypothesis for entry in ranking if best.log_odds - entry.log_odds < TIE_LOG_ODDS]
