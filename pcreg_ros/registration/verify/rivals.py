@@ -28,7 +28,7 @@ VIOLATION_SLACK = 0.015  # for a rival that ICP has not yet settled
 OVERLAP_SAMPLES = 64
 OVERLAP_REACH = 0.6  # in scales
 MIN_OVERLAP_RATIO = 0.45  # to the leader's, whose scan lines may lie on each other
-MAX_SCREENED = 40
+MAX_SCREENED = 24
 MAX_RIVALS = 6
 FIRM_SAMPLES = 6  # that resist the weakest motion
 PUSH = 1.6  # in scales: beyond the reach of ICP
@@ -55,7 +55,11 @@ def _screened(pair: Pair, T_leader: Transform, others: Floats) -> Floats:
         rates = _violation_rates(pair, poses, probes)
         survivors = rates <= MAX_VIOLATION_RATIO * rates[0] + VIOLATION_SLACK
         poses, rates = poses[survivors], rates[survivors]
-    cleanest = np.append(0, 1 + np.argsort(rates[1:], kind="stable")[:MAX_SCREENED])
+    order = 1 + np.argsort(rates[1:], kind="stable")
+    shortlisted = (np.arange(len(order)) < MAX_SCREENED) | (
+        order <= MAX_SCREENED
+    )  # the best voted come first
+    cleanest = np.append(0, order[shortlisted])
     distances = _sample_distances(pair, poses[cleanest])
     overlaps = (distances < OVERLAP_REACH).mean(1)
     overlapping = overlaps >= MIN_OVERLAP_RATIO * overlaps[0]
