@@ -1,6 +1,7 @@
 """What the engine, the trainer and a weights file need of any model."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 from torch import Tensor, nn
@@ -29,7 +30,13 @@ class Model(nn.Module, ABC):
         """The voxel size of the surfaces that the model takes, in the engine's scales."""
 
     @abstractmethod
-    def propose(self, source: Surface, target: Surface, scale_m: float, workers: Workers) -> Proposal: ...
+    def begin(
+        self, source: Surface, target: Surface, scale_m: float, workers: Workers
+    ) -> Callable[[], Proposal]:
+        """Do what takes both workers, and return the rest, which leaves one of them free."""
+
+    def propose(self, source: Surface, target: Surface, scale_m: float, workers: Workers) -> Proposal:
+        return workers.run(self.begin(source, target, scale_m, workers))
 
     @abstractmethod
     def shape_code(self, surface: Surface, scale_m: float) -> Tensor:

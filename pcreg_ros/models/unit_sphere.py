@@ -1,6 +1,7 @@
 """What the papers' models share: coordinates in the unit sphere, and passes that each move the source."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -107,7 +108,9 @@ class UnitSphereModel(Model):
         total, _ = self.cycle(source, target, self.architecture.passes)
         return total.rotation, total.translation
 
-    def propose(self, source: Surface, target: Surface, scale_m: float, workers: Workers) -> Proposal:
+    def begin(
+        self, source: Surface, target: Surface, scale_m: float, workers: Workers
+    ) -> Callable[[], Proposal]:
         pair = UnitPair.of(source, target, self.architecture.points)
 
         def run() -> Proposal:
@@ -120,7 +123,7 @@ class UnitSphereModel(Model):
             source_ends, target_ends = (size * end[0] + mean for end, mean in zip(ends, means, strict=True))
             return Proposal.of(total.rotation, translation, source_ends, target_ends, scale_m)
 
-        return workers.run(run)
+        return run
 
     def shape_code(self, surface: Surface, scale_m: float) -> Tensor:
         points = UnitPair.of(surface, surface, self.architecture.points).points[:1]

@@ -80,15 +80,22 @@ def icp(source: Surface, target: Surface, T: Transform, schedule: Schedule, meth
     return Fit(T, hessian, points.take(found, 0), np.einsum("atp,tp->pa", rows[:6], pulls))
 
 
+def first_samples(source: Surface, count: int) -> Indices:
+    """Enough to leave `count` if a third of the source is out of the target's reach."""
+    return source.sample(3 * count // 2)
+
+
 def _near_samples(source: Surface, target: Surface, T: Transform, count: int, reach_m: float) -> Indices:
-    """Looks at more of the source until enough of it is near the target."""
-    for looked_at in (3 * count // 2, 16 * count):
-        chosen = source.sample(looked_at)
+    """Looks at more of the source if too little of it is near the target."""
+
+    def near(chosen: Indices) -> Indices:
         partners = target.tree.nearest(apply(T, source.points.take(chosen, 0)), NEAR_REACHES * reach_m)
-        near = chosen[partners >= 0]
-        if 3 * len(near) >= count or len(chosen) < looked_at:
-            break
-    return near[spread_indices(len(near), count)]
+        return chosen[partners >= 0]
+
+    found = near(first_samples(source, count))
+    if 3 * len(found) < count:
+        found = near(source.sample(16 * count))
+    return found[spread_indices(len(found), count)]
 
 
 def misfit(target: Surface, T: Transform, points: Points) -> float:

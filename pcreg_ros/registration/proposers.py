@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 from pcreg_ros.models.base import Model
 from pcreg_ros.models.proposal import Proposal
 from pcreg_ros.registration.crops import network_crops
 from pcreg_ros.registration.hypotheses import Seed
-from pcreg_ros.registration.icp import FROM_PRIOR, IN_PLACE
+from pcreg_ros.registration.icp import FINE, FROM_PRIOR, IN_PLACE, first_samples
 from pcreg_ros.registration.pair import Pair
 from pcreg_ros.registration.priors import Priors
 from pcreg_ros.runtime.stopwatch import Stopwatch
@@ -35,23 +36,34 @@ class Proposers:
     def __call__(self, pair: Pair, priors: Priors, watch: Stopwatch) -> Iterator[Round]:
         """Each round is worked out only if it is reached."""
         if priors.guess is not None:
+            with watch.stage("prepare"):
+                self.workers.map(lambda cloud: cloud.samples(pair.scale_m), pair.clouds)
             yield Round([Seed(pair.centred(priors.guess), "guess", FROM_PRIOR)])
             # A wide kernel lets whatever moves with the sensor drag a good guess away.
             yield Round([Seed(pair.centred(priors.guess), "guess", IN_PLACE)])
         candidates = [Seed(pair.centred(T), "candidate", FROM_PRIOR) for T in priors.candidates]
         for crop in islice(network_crops(pair, priors.most_trusted), self.attempts):
             with watch.stage("network"):
-                proposal = self._run_network(crop)
+                proposal = self._run_network(crop, pair)
             strong, weak = _by_support(proposal)
             yield Round(strong + candidates, proposal)
             candidates = []
             if weak:
                 yield Round(weak)
 
-    def _run_network(self, crop: Pair) -> Proposal:
+    def _run_network(self, crop: Pair, pair: Pair) -> Proposal:
         voxel = self.model.surface_voxel
         source, target = self.workers.map(lambda cloud: cloud.voxelised(crop.scale_m, voxel), crop.clouds)
-        return self.model.propose(source, target, crop.scale_m, self.workers)
+        finish = self.model.begin(source, target, crop.scale_m, self.workers)
+        return self.workers.run_beside(finish, partial(_work_ahead, pair))
+
+
+def _work_ahead(pair: Pair) -> None:
+    """What scoring and the last polish will ask for, whatever the pose."""
+    for cloud in pair.clouds:
+        cloud.samples(pair.scale_m)
+    source, _ = pair.fine
+    source.planes(first_samples(source, FINE.samples))
 
 
 def _by_support(proposal: Proposal) -> tuple[list[Seed], list[Seed]]:

@@ -46,3 +46,13 @@ class Workers:
         if self.count == 1:
             return self.run(lambda: [job(item) for item in items])
         return list(_pool().map(torch.inference_mode()(job), items))
+
+    def run_beside(self, job: Callable[[], Result], chore: Callable[[], object]) -> Result:
+        """The job's result, once the other worker has also done the chore."""
+        if self.count == 1:
+            self.run(chore)
+            return self.run(job)
+        aside = _pool().submit(chore)
+        result = self.run(job)
+        aside.result()
+        return result

@@ -1,6 +1,6 @@
 """The default PRNet from end to end: two surfaces in, a few likely poses out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
@@ -40,20 +40,27 @@ class PRNet(Network, Model):
     def surface_voxel(self) -> float:
         return self.architecture.surface_voxel * self.architecture.unit
 
-    def propose(self, source: Surface, target: Surface, scale_m: float, workers: Workers) -> Proposal:
+    def begin(
+        self, source: Surface, target: Surface, scale_m: float, workers: Workers
+    ) -> Callable[[], Proposal]:
         samples = workers.map(
             lambda surface: Sample.of(surface, scale_m, self.architecture), (source, target)
         )
+        solve: Callable[[], Sequence[Tensor]]
         if self.like.is_cuda:
-            graphs = workers.map(lambda pair: Graph.of(*pair), _each_with_the_other(samples))
-            solution = workers.run(lambda: self._solve_on_gpu(Batch.of(graphs, self.like)))
+            solve = partial(
+                self._solve_on_gpu, workers.map(lambda pair: Graph.of(*pair), _each_with_the_other(samples))
+            )
         else:
-            solution = self._solve_side_by_side(samples, workers)
-        rotations, translations, source_ends, target_ends, weights = solution
-        matched = weights > 0
-        return Proposal.of(
-            rotations, translations, source_ends[matched], target_ends[matched], samples[0].unit_m
-        )
+            source_keypoints, target_keypoints = self._keypoints(samples, workers)
+            solve = partial(matching.solve, source_keypoints, target_keypoints, self.architecture.keypoints)
+
+        def finish() -> Proposal:
+            rotations, translations, source_ends, target_ends, weights = solve()
+            matched, unit_m = weights > 0, samples[0].unit_m
+            return Proposal.of(rotations, translations, source_ends[matched], target_ends[matched], unit_m)
+
+        return finish
 
     def solve(self, *inputs: Tensor) -> Sequence[Tensor]:
         """The network and all three passes, for the fields of one pair's `Batch`.
@@ -65,13 +72,13 @@ class PRNet(Network, Model):
         source, target = (matching.rank_keypoints(batch, descriptors, logits, side) for side in range(2))
         return matching.solve(source, target, self.architecture.keypoints)
 
-    def _solve_on_gpu(self, batch: Batch) -> Sequence[Tensor]:
-        inputs = list(vars(batch).values())
+    def _solve_on_gpu(self, graphs: list[Graph]) -> Sequence[Tensor]:
+        inputs = list(vars(Batch.of(graphs, self.like)).values())
         self._replay = self._replay or GraphReplay(self.solve, inputs)
         return self._replay(*inputs)
 
-    def _solve_side_by_side(self, samples: list[Sample], workers: Workers) -> Sequence[Tensor]:
-        """`solve`, with each cloud's share of the work on its own worker."""
+    def _keypoints(self, samples: list[Sample], workers: Workers) -> list[matching.Keypoints]:
+        """The network, with each cloud on its own worker."""
 
         def embed(pair: tuple[Sample, Sample]) -> _Embedding:
             batch = Batch.of([Graph.of(*pair)], self.like)
@@ -87,8 +94,7 @@ class PRNet(Network, Model):
         embeddings = workers.map(embed, _each_with_the_other(samples))
         for stage in range(1, len(self.stages)):
             embeddings = workers.map(partial(attend, stage), _each_with_the_other(embeddings))
-        source, target = workers.map(rank, embeddings)
-        return workers.run(lambda: matching.solve(source, target, self.architecture.keypoints))
+        return workers.map(rank, embeddings)
 
     def shape_code(self, surface: Surface, scale_m: float) -> Tensor:
         sample = Sample.of(surface, scale_m, self.architecture)
