@@ -116,6 +116,14 @@ def example_cloud(seed: int) -> Points:
     return np.column_stack([x, y, np.sin(x * y + x) - 2])
 
 
+def example_sweep() -> Points:
+    """Scan lines on the floor and the walls of a hall, for warming up."""
+    azimuth, slope = np.meshgrid(np.linspace(0, 2 * np.pi, 500), np.linspace(-0.3, 0.1, 8))
+    rays = np.column_stack([np.cos(azimuth).ravel(), np.sin(azimuth).ravel(), slope.ravel()])
+    sweep: Points = rays / np.abs(rays / (20, 12, 1.5)).max(1, keepdims=True)
+    return sweep
+
+
 def _distance_quantile(points: Points, middle_m: Floats, quantile: float) -> float:
     offsets = thin(points, 2048) - middle_m
     squares = np.sort(np.einsum("ij,ij->i", offsets, offsets))

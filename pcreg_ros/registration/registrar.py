@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pcreg_ros.models import weights
-from pcreg_ros.registration.cloud import Cloud, example_cloud
+from pcreg_ros.registration.cloud import Cloud, example_cloud, example_sweep
 from pcreg_ros.registration.conclude import conclude
 from pcreg_ros.registration.hypotheses import Hypotheses, Scorer
 from pcreg_ros.registration.pair import Pair
@@ -78,8 +78,6 @@ class Registrar:
 
     def search(self, pair: Pair, priors: Priors, watch: Stopwatch) -> Iterator[Verdict]:
         """The verdict after each proposer and the rivals of its leader, until one is sure."""
-        with watch.stage("prepare"):
-            self._workers.map(lambda cloud: cloud.samples(pair.scale_m), pair.clouds)
         hypotheses = Hypotheses(None if priors.guess is None else pair.centred(priors.guess))
         score = Scorer(pair, self.settings.polish_method, watch)
         for proposed in self._proposers(pair, priors, watch):
@@ -112,6 +110,7 @@ class Registrar:
     def warm_up(self) -> None:
         """Compile or load every kernel now, so that the first real pair is as quick as the rest."""
         self.register(example_cloud(0), example_cloud(1).astype(np.float32))
+        self.register(example_sweep(), example_sweep(), guess=np.eye(4))
 
 
 def register(

@@ -245,6 +245,27 @@ def test_the_covariance_holds_the_truth_about_as_often_as_it_claims(family):
     assert 0.85 <= np.mean(inside) <= 0.99
 
 
+NEW_KERNELS = """
+import gc, sys, numba, numpy as np, pcreg_ros
+def compiled():
+    kernels = (k for k in gc.get_objects() if type(k) is numba.core.registry.CPUDispatcher)
+    return {(k.__name__, signature) for k in kernels for signature in k.signatures}
+pcreg_ros.Registrar().warm_up()
+before, (source, target, other) = compiled(), np.load(sys.argv[1]).values()
+flat = target[np.abs(target[:, 2]) < 0.1] * (1, 1, 0)
+for pair in ((source, target), (other, target), (source.astype(float), other), (flat, flat)):
+    pcreg_ros.register(*pair)
+sys.exit(str(compiled() - before) if compiled() - before else 0)
+"""
+
+
+def test_nothing_is_compiled_after_the_warm_up(tmp_path, street):
+    np.savez(tmp_path / "clouds", street.source, street.target, rig_pair("lidar", 1).source)
+    command = [sys.executable, "-c", NEW_KERNELS, tmp_path / "clouds.npz"]
+    run = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert run.returncode == 0, run.stderr
+
+
 def test_importing_is_light_and_the_engine_needs_neither_ros_nor_open3d():
     code = (
         "import sys, pcreg_ros; assert not {'torch', 'open3d', 'rclpy'} & set(sys.modules);"
