@@ -51,9 +51,9 @@
     # The ICP variant. One of: gicp, point_to_plane.
     polish_method: "gicp"
     # How many times the network may run while in doubt.
-    attempts: 5
+    attempts: 6
     # Reject a pose whose confidence is lower.
-    min_confidence: 0.75
+    min_confidence: 0.6
     # Drop source points nearer than this to their frame's origin, such as the robot's own body.
     source_min_range_m: 0.0
     # Drop source points farther than this from their frame's origin. 0 keeps all.
