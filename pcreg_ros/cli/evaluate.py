@@ -63,13 +63,14 @@ def _methods(name: str, polish: bool | None, device: str) -> dict[str, "Method"]
     if name in BASELINES:
         from pcreg_ros.evaluation import baselines
 
-        return {name: getattr(baselines, name)}
+        return {name: baselines.icp if name == "icp" else baselines.fgr}
 
     def method(polished: bool) -> "Method":
         registrar = Registrar(Settings(model=name, polish=polished, device=device))
         return lambda source, target: registrar.register(source, target).T_target_source
 
-    return {name + " + polish" * on: method(on) for on in ((False, True) if polish is None else (polish,))}
+    labels = {name: False, f"{name} + polish": True}
+    return {label: method(polished) for label, polished in labels.items() if polish in (None, polished)}
 
 
 def _cells(row: "Row") -> str:

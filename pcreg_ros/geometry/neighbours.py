@@ -4,7 +4,7 @@ import numpy as np
 
 from pcreg_ros.geometry.arrays import Floats, Indices, Mask, Points, kernel
 
-LEAF_SIZE = 24
+LEAF_SIZE = 24  # a few vector registers' worth
 MAX_DEPTH = 512  # above what splitting float32 coordinates at their mean can reach
 
 
@@ -53,7 +53,7 @@ def _build(xyz: Floats) -> tuple[Floats, Indices, Indices, Floats]:
             for row in range(3):
                 xyz[row, j], xyz[row, middle] = xyz[row, middle], xyz[row, j]
             order[j], order[middle] = order[middle], order[j]
-            middle = np.uint32(middle + below)
+            middle = np.uint32(middle + 1 if below else middle)
         if start < middle < end:
             nodes[node, 2], nodes[node, 3], splits[node] = axis, count, split
             nodes[count, 0], nodes[count, 1] = start, middle
@@ -91,10 +91,11 @@ def _query(
                 continue
             while nodes[node, 3]:
                 gap = points[i, np.uint32(nodes[node, 2])] - splits[node]
-                pending[depth] = nodes[node, 3] + (gap < 0)
+                lower, upper = nodes[node, 3], nodes[node, 3] + 1
+                pending[depth] = upper if gap < 0 else lower
                 pending_square[depth] = max(bound, gap * gap)
                 depth += 1
-                node = np.uint32(nodes[node, 3] + (gap >= 0))
+                node = np.uint32(lower if gap < 0 else upper)
             for j in range(np.uint32(nodes[node, 0]), np.uint32(nodes[node, 1])):
                 square[0] = (xyz[0, j] - x) ** 2 + (xyz[1, j] - y) ** 2 + (xyz[2, j] - z) ** 2
                 key = (int(square_bits[0]) << 32) | int(order[j])

@@ -9,15 +9,15 @@ from pcreg_ros.geometry.neighbours import KdTree
 from pcreg_ros.geometry.planes import LENGTH, WIDTH, Planes, across_lines, fit_planes
 from pcreg_ros.geometry.voxels import occupied_cells, spread_indices, thin
 
-PLANE_NEIGHBOURS = 10
+PLANE_NEIGHBOURS = 10  # about the ring of voxels around a point
 SPARSE_POINTS = 1024  # a cloud this small has nothing to spare, so only duplicates are merged
 LINE_WIDTH = 0.3  # of its length: a narrower neighbourhood is one scan line
 LINE_NEIGHBOURS = 20
 LINE_STRIDE = 3  # in voxels, as are the next two: neighbours this sparse reach the next scan line
 LINE_TOLERANCE = 0.2
 MAIN_PLANE_TOLERANCE = 0.5
-MAIN_PLANE_SAMPLES = 64
-MAIN_PLANE_COSINE = 0.98
+MAIN_PLANE_SAMPLES = 64  # a plane worth thinning gets a dozen
+MAIN_PLANE_COSINE = 0.98  # 11 degrees
 MAIN_PLANE_RATIO = 0.6  # to all other points, in a balanced sample
 MIN_MAIN_PLANE_POINTS = 200  # still enough to fix its height and tilt
 

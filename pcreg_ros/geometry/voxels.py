@@ -9,7 +9,7 @@ from pcreg_ros.geometry.arrays import Floats, Indices, Points, kernel
 AXIS_CELLS = 1 << 21  # three cell indices share one 64-bit key
 GOLDEN_RATIO = (5**0.5 - 1) / 2
 SCALE_CELLS = 768  # the engine's unit of length is the voxel size at which a cloud fills this many
-SCALE_SAMPLE = 8192
+SCALE_SAMPLE = 8192  # ten points for each cell
 MIN_POINTS_PER_CELL = 3  # keeps the cells of a sparse cloud wider than its gaps
 
 

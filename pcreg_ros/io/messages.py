@@ -40,7 +40,8 @@ def stamp_ns(header: Any) -> int:
 
 def wrong_type_advice(topic: str, message_type: str) -> str:
     livox = "; set xfer_format to 0 in the Livox driver, as rviz_MID360_launch.py does"
-    return f"{topic} carries {message_type}, not PointCloud2" + livox * message_type.endswith("CustomMsg")
+    advice = f"{topic} carries {message_type}, not PointCloud2"
+    return advice + livox if message_type.endswith("CustomMsg") else advice
 
 
 def read_cloud(message: Any) -> PointCloud:

@@ -96,12 +96,12 @@ def training_source(folder: Path, protocol: str, noisy_share: float, categories:
     """Pairs from the training split's first `categories` categories."""
     shapes = load(folder, "train")
     usable = np.flatnonzero(shapes.labels < categories)
-    splits = np.delete(usable, np.s_[::VALIDATION_STRIDE]), usable[::VALIDATION_STRIDE]
-    if not len(splits[0]):
+    training, validation = np.delete(usable, np.s_[::VALIDATION_STRIDE]), usable[::VALIDATION_STRIDE]
+    if not len(training):
         raise ValueError(f"{folder}: too few training shapes")
 
     def draw(rng: Rng, held_out: bool) -> list[KnownPair]:
-        number = rng.choice(splits[held_out])
+        number = rng.choice(validation if held_out else training)
         return [
             make_pair(
                 rng, shapes.points[number], protocol, rng.random() < noisy_share, int(shapes.labels[number])

@@ -63,13 +63,12 @@ def _kept(points: Points) -> Cloud:
 def own_source(groups: list[list[Cloud]], any_rotation: bool) -> Source:
     """The last clouds of each group are held back, since neighbours in a recording look alike."""
     cuts = [len(group) - max(round(HELD_BACK_SHARE * len(group)), 1) for group in groups]
-    splits = (
-        [cloud for group, cut in zip(groups, cuts, strict=True) for cloud in group[:cut]],
-        [cloud for group, cut in zip(groups, cuts, strict=True) for cloud in group[cut:]],
-    )
+    training = [cloud for group, cut in zip(groups, cuts, strict=True) for cloud in group[:cut]]
+    held_back = [cloud for group, cut in zip(groups, cuts, strict=True) for cloud in group[cut:]]
 
     def draw(rng: Rng, held_out: bool) -> list[KnownPair]:
-        cloud = splits[held_out][rng.integers(len(splits[held_out]))]
+        clouds = held_back if held_out else training
+        cloud = clouds[rng.integers(len(clouds))]
         source, target = (
             _view(rng, half, cloud.scale_m) for half in np.array_split(rng.permutation(cloud.points), 2)
         )
@@ -82,7 +81,7 @@ def own_source(groups: list[list[Cloud]], any_rotation: bool) -> Source:
         T = rigid(turn.as_matrix(), rng.normal(0, cloud.scale_m, 3))
         return [KnownPair("own", source, apply(T, target), T)]
 
-    return Source(f"{len(splits[0])} of the user's own clouds", draw)
+    return Source(f"{len(training)} of the user's own clouds", draw)
 
 
 def _view(rng: Rng, points: Points, scale_m: float) -> Points:

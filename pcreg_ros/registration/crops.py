@@ -12,7 +12,7 @@ from pcreg_ros.registration.pair import Pair
 UNEQUAL_SCALES = 1.5  # beyond this ratio, the larger cloud has too few samples in the shared part
 SHARED_VIEW_MARGIN = 4.0  # in scales, for the prior's error
 WHOLE_RANGE = 0.95  # the quantile of a cloud's ranges that leaves out only strays
-NEAR_RANGE = 0.5
+NEAR_RANGE = 0.5  # the quantile that parts near from far
 # Each scale samples other points and sees other detail, so its mistakes are fresh ones.
 COARSER = 1.4
 OTHER_SCALES = (0.85, 1.15, 0.7, 1.8, 0.6, 2.2)

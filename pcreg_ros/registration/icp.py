@@ -22,7 +22,7 @@ ROUGH_ALONG_WEIGHT = 0.5  # in foliage, which has no surface, they count as much
 RESIDUAL_SPREADS = 6.0  # the robust weight has fallen to a quarter at this many median residuals
 DAMPING = 1e-6  # keeps a motion that nothing resists at zero
 REWEIGHTINGS = 3  # far cheaper than finding partners again
-MEDIAN_SAMPLES = 200
+MEDIAN_SAMPLES = 200  # its cost grows with the square
 NEAR_REACHES = 1.5  # samples this far off may come into reach
 AXES = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
 

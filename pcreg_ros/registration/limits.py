@@ -1,6 +1,6 @@
 """The size of input that is refused outright."""
 
-MAX_POINTS = 30_000_000
+MAX_POINTS = 30_000_000  # a few GB to prepare
 
 
 def check_size(points: int, name: str) -> None:

@@ -9,12 +9,12 @@ from pcreg_ros.geometry.arrays import Floats, Points
 from pcreg_ros.geometry.voxels import thin
 
 SAMPLES = 1024
-MIN_SHELL_SAMPLES = 12
+MIN_SHELL_SAMPLES = 12  # about 1% of the cloud; less does no harm
 THICKNESS = 0.003  # of the radius, either way: some add their noise to it
 CONTRAST = 3  # to a layer four times as thick just inside it
 MAX_OFFSET = 0.15  # of the radius: the cloud may be in the frame of the robot's base
 MIN_DEPTH = 0.006  # of the radius: a flatter layer is a far wall, or the last scan line on level ground
-FIT_ROUNDS = 3
+FIT_ROUNDS = 3  # a better centre picks better points
 
 
 def without_missed_rays(points: Points) -> Points:

@@ -13,10 +13,10 @@ from pcreg_ros.registration.cloud import Cloud
 EXACT_THICKNESS = 1e-5  # rounding alone: no sensor sees a real plane so flat
 MAX_THICKNESS = 2e-3  # if the origin lies in the plane too, as a scanner does
 MAX_ORIGIN_HEIGHT = 0.005
-OUTLINE_CELL = 0.05
+OUTLINE_CELL = 0.05  # wider than the gaps between a scanner's rays
 MAX_OUTLINE_FILLING = 2.8  # halving the cells doubles their number along a line, and quadruples it on an area
-WALL_HEIGHT = 0.25
-WALL_LAYERS = 25
+WALL_HEIGHT = 0.25  # several scales, so that the network sees walls and not lines
+WALL_LAYERS = 25  # about a fine voxel apart
 
 
 @dataclass(frozen=True)

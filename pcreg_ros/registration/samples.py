@@ -9,9 +9,9 @@ from pcreg_ros.geometry.planes import Planes
 from pcreg_ros.geometry.surface import Surface
 from pcreg_ros.registration.verify.visibility import Viewpoint
 
-SURFACE_SAMPLES = 500
+SURFACE_SAMPLES = 500  # shares are then good to about 2%
 MAX_LENGTH = 1.35  # of a densely sampled plane's; a longer one is stretched
-GRAZING_COSINE = 0.4
+GRAZING_COSINE = 0.4  # at a flatter angle, scan lines are far apart on any surface
 CLEARANCE = 2.5  # in voxels
 PROBES = 3000  # a shut door or a missing pallet is a few dozen of these
 

@@ -45,7 +45,8 @@ class Sensor:
             step_m = np.roll(range_m, 1) - range_m
             at_edge = (np.abs(step_m) > 0.05 * range_m) & np.roll(seen, 1)[seen]
             blend = rng.random(len(rays))
-            range_m = range_m + step_m * blend * (at_edge & (rng.random(len(rays)) < self.ghosts))
+            is_ghost = at_edge & (rng.random(len(rays)) < self.ghosts)
+            range_m = range_m + np.where(is_ghost, step_m * blend, 0)
             range_m *= np.where(rng.random(len(rays)) < 0.003 * self.ghosts, 0.2 + 0.8 * blend, 1)  # dust
         error_m = rng.standard_normal(len(rays)) * (self.noise_m + self.noise_per_m2 * range_m**2)
         if self.warp:

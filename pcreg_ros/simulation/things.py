@@ -80,8 +80,9 @@ def sofa(mesh: Mesh, rng: Rng, T: Transform) -> None:
     depth = pick(rng, 0.85, 0.95, 2.0)
     mesh.add(CUSHION, T, (width, depth, seat), (0, depth / 2 - 0.4, 0))
     mesh.add(pick(rng, BOX, CUSHION), T, (width, 0.25, back), (0, -0.35, 0))
-    for side in (-0.5, 0.5) if depth < 1 else ():
-        mesh.add(CUSHION, T, (0.22, depth, seat + 0.2), (side * width, 0, 0))
+    if depth < 1:
+        for side in (-0.5, 0.5):  # arms
+            mesh.add(CUSHION, T, (0.22, depth, seat + 0.2), (side * width, 0, 0))
     for _ in range(rng.integers(4)):
         base = (rng.uniform(-0.4, 0.4) * width, rng.uniform(-0.2, depth - 0.6), seat - 0.05)
         mesh.add(lump(rng, 0.15), T, rng.uniform((0.3, 0.3, 0.1), (0.7, 0.5, 0.35)), base)

@@ -141,7 +141,9 @@ def _topic(connection: Any) -> Topic:
 def _indexed(reader: Any, names: Collection[str]) -> Iterator[Record]:
     wanted = [connection for connection in reader.connections if topic_name(connection.topic) in names]
     topics = {connection.id: _topic(connection) for connection in wanted}
-    for connection, time_ns, data in reader.messages(wanted) if wanted else ():
+    if not wanted:  # rosbags takes no connections to mean all
+        return
+    for connection, time_ns, data in reader.messages(wanted):
         yield Record(topics[connection.id], time_ns, data)
 
 

@@ -23,7 +23,7 @@ def read(path: Path) -> PointCloud:
             counts = map(int, header.get("COUNT", ["1"] * len(names)))
             fields = zip(names, header["TYPE"], header["SIZE"], counts, strict=True)
             layout = np.dtype(
-                [(name, f"<{kind.lower()}{size}", (n,) * (n > 1)) for name, kind, size, n in fields]
+                [(name, f"<{kind.lower()}{size}", (n,) if n > 1 else ()) for name, kind, size, n in fields]
             )
             height = int(header.get("HEIGHT", ["1"])[0])
             count = int(header["POINTS"][0]) if "POINTS" in header else int(header["WIDTH"][0]) * height

@@ -12,8 +12,8 @@ from pcreg_ros.models.perceptron import Perceptron
 from pcreg_ros.registration.hypotheses import Hypotheses, Hypothesis
 from pcreg_ros.registration.pair import Pair
 
-SURE_MATCHES = 48
-FINALISTS = 8
+SURE_MATCHES = 48  # the surest tenth, which is far more often right
+FINALISTS = 8  # duels cost their square
 NO_RIVAL_LOG_ODDS = -8.0  # a rival that fits worse is as good as none
 NEAR_GUESS = 1.0  # in scales: how far ICP usually moves a good guess
 

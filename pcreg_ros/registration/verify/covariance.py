@@ -6,7 +6,7 @@ from pcreg_ros.geometry.arrays import Floats
 from pcreg_ros.geometry.neighbours import KdTree, farthest_points
 from pcreg_ros.registration.icp import Fit
 
-PATCHES = 24
+PATCHES = 24  # four for each degree of freedom
 FLOOR = 0.001  # in voxels, for a cloud against its own copy
 
 

@@ -20,7 +20,7 @@ TIGHT = 0.06  # what ICP reaches on rigid clouds
 LOOSE = 0.6  # what it reaches on bent ones
 TWIN = 0.12  # a little over half a fine voxel
 TWIN_PROBES = 400
-PARALLEL_COSINE = 0.85
+PARALLEL_COSINE = 0.85  # 30 degrees, for noisy normals
 FACING_COSINE = 0.7  # within 45 degrees of a direction
 ROUGH = 0.3  # a rougher plane is an edge, a corner or clutter
 

@@ -16,12 +16,12 @@ from pcreg_ros.registration.verify.slides import Faces, alignments
 _RIGHT_ANGLES = Rotation.create_group("O")
 TURNS = _RIGHT_ANGLES.as_matrix()[np.argsort(_RIGHT_ANGLES.magnitude())].round()  # the identity first
 AXIS_SAMPLES = 150
-PARALLEL_COSINE = 0.97
+PARALLEL_COSINE = 0.97  # 14 degrees either way, as is the next
 ACROSS_COSINE = 0.2
 MIN_BOXY_SHARE = 0.3  # of the samples face an axis; in a rounder scene no turn lines up
-SOURCE_FACES, TARGET_FACES = 56, 170
-MIN_GROUND_SHARE = 0.1
-SOURCE_VOTERS, TARGET_VOTERS = 120, 1200
+SOURCE_FACES, TARGET_FACES = 56, 170  # for each axis; every turn costs their product
+MIN_GROUND_SHARE = 0.1  # of the surface; a smaller main plane is no ground
+SOURCE_VOTERS, TARGET_VOTERS = 120, 1200  # several to a tree in an orchard
 SCREENINGS = (64, 800)  # probes of each cloud: most rivals fall to the first few
 MAX_VIOLATION_RATIO = 3.0  # a rival that is contradicted this much more than the leader has lost
 VIOLATION_SLACK = 0.015  # for a rival that ICP has not yet settled
@@ -29,7 +29,7 @@ OVERLAP_SAMPLES = 64
 OVERLAP_REACH = 0.6  # in scales
 MIN_OVERLAP_RATIO = 0.45  # to the leader's, whose scan lines may lie on each other
 MAX_SCREENED = 24
-MAX_RIVALS = 6
+MAX_RIVALS = 6  # each costs a short ICP
 FIRM_SAMPLES = 6  # that resist the weakest motion
 PUSH = 1.6  # in scales: beyond the reach of ICP
 

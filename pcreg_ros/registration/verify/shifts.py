@@ -5,13 +5,13 @@ import numpy as np
 from pcreg_ros.geometry.arrays import Floats, Points, kernel
 
 # In scales.
-CELL = 0.35
-REACH = 10.0
-SAME_HEIGHT = 0.25
+CELL = 0.35  # within the reach of a short ICP
+REACH = 10.0  # most of a cloud's radius
+SAME_HEIGHT = 0.25  # about half a support voxel
 PEAK_CELLS = 2  # either way: votes this near belong to one peak
 PEAKS = 8
 MIN_PEAK = 0.15  # of the highest, which may be a trailer that moves with the sensor
-MIN_VOTES = 4
+MIN_VOTES = 4  # fewer meet by chance
 
 
 @kernel

@@ -10,11 +10,11 @@ import numpy as np
 from pcreg_ros.geometry.arrays import Floats, Indices, Points, kernel
 from pcreg_ros.geometry.voxels import spread_indices
 
-FACING_COSINE = 0.9
-BIN = 0.15
+FACING_COSINE = 0.9  # 25 degrees, for noisy normals
+BIN = 0.15  # a few times the noise of a face
 REACH = 40.0  # either way: more than a cloud's usual width
 BESIDE = 1.5  # how far apart across the axis two sparse samples of one face may be
-MIN_VOTES = 3
+MIN_VOTES = 3  # any two faces meet at some slide
 MIN_PEAK = 0.3  # of the highest
 PEAKS = 16  # a rack has three pallets to a bay
 MIN_TURNED_VOTES = 0.6  # of the votes with no turn

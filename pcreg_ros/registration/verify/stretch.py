@@ -9,7 +9,7 @@ from pcreg_ros.registration.pair import Pair
 from pcreg_ros.registration.verify.stiffness import jacobian
 
 WIDTHS = (0.8, 0.6, 0.4, 0.3, 0.3, 0.2, 0.15, 0.15)  # of the Geman-McClure kernel in each round, in scales
-REACH = 1.5
+REACH = 1.5  # what 10% moves the rim of a cloud by
 DAMPING = np.diag([0.1] * 3 + [10.0] * 3 + [30.0])  # three planes alone leave the size free
 WORTH_TRYING = 0.008  # as a first-order estimate, which falls far short of the whole stretch
 MIN_STRETCH = 0.04  # depth cameras and drifting reconstructions are off by up to about this

@@ -8,11 +8,11 @@ from pcreg_ros.geometry.arrays import Floats, Points, kernel
 from pcreg_ros.geometry.voxels import occupied_cells, thin
 
 FACE_CELLS = (112, 56, 28)  # along each side of a cube around the sensor: 0.8 degrees a cell, or coarser
-MAX_RAYS = 60_000
+MAX_RAYS = 60_000  # about one for each cell
 MAX_WINDOW = 4  # in cells: enough to span the 2 degrees between the lines of a 16-beam LiDAR
 RANGE_MARGIN = 0.01  # of the range
 MIN_RAYS_A_CELL = 2.5  # with fewer, a back surface shows through the gaps in a front one
-MIN_CELLS = 40
+MIN_CELLS = 40  # an origin from which the cloud is a speck is no sensor
 MAX_HIDDEN_SHARE = 0.22  # a closed model hides a third of itself, and foliage or racks less than this
 HIDDEN_DEPTH = 0.25  # in scales
 HIDDEN_SAMPLES = 1000
