@@ -15,6 +15,9 @@ def fit_verdict(
     afresh: Annotated[
         bool, Option("--afresh", help="Forget the present verdict. Needs thousands of trials.")
     ] = False,
+    more: Annotated[
+        list[str] | None, Option(help="A kind of scene that gets a tenth as many trials again. Repeatable.")
+    ] = None,
     seed: Annotated[int, Option(min=0)] = 0,
     processes: Annotated[int, Option(min=1)] = 1,
 ) -> None:
@@ -22,8 +25,11 @@ def fit_verdict(
     from pcreg_ros.learning import verdict_fitting
     from pcreg_ros.learning.checkpoint import save_weights
     from pcreg_ros.models import weights
+    from pcreg_ros.simulation.trials import NAMES
 
     check_new_weights(out)
-    fitting = verdict_fitting.Fitting(trials, seed, afresh, processes)
+    if unknown := set(more or ()) - set(NAMES):
+        raise ValueError(f"--more must be one of {', '.join(NAMES)}, not {', '.join(sorted(unknown))}")
+    fitting = verdict_fitting.Fitting(trials, seed, afresh, processes, more=tuple(more or ()))
     save_weights(out, verdict_fitting.fit_verdict(weights.load(model), fitting))
     print(f"wrote {out}")

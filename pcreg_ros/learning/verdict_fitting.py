@@ -24,18 +24,40 @@ COVERAGE = 0.95
 
 
 @dataclass(frozen=True)
+class Chunk:
+    family: str | None
+    first: int
+    size: int
+
+
+@dataclass(frozen=True)
 class Fitting:
     trials: int
     seed: int = 0
     afresh: bool = False  # or else it starts from the file's verdict
     processes: int = 1
     own: Source | None = None  # gives a quarter of the trials
+    more: tuple[str, ...] = ()  # families that get further trials of their own
 
     @property
     def note(self) -> str:
         own = f" and {self.own.description}" if self.own else ""
         start = "afresh" if self.afresh else "further"
-        return f"fitted {start} on {self.trials} trials with seed {self.seed}, from the simulator{own}"
+        more = "".join(f", {self.more_trials} more of {family}" for family in self.more)
+        return f"fitted {start} on {self.trials} trials{more}, with seed {self.seed}, from the simulator{own}"
+
+    @property
+    def more_trials(self) -> int:
+        return self.trials // 10
+
+    @property
+    def chunks(self) -> list[Chunk]:
+        counts = [(None, self.trials), *((family, self.more_trials) for family in self.more)]
+        return [
+            Chunk(family, first, min(CHUNK, count - first))
+            for family, count in counts
+            for first in range(0, count, CHUNK)
+        ]
 
 
 _job: tuple[Fitting, Registrar]  # of a worker process
@@ -47,9 +69,11 @@ def fit_verdict(file: weights.ModelFile, fitting: Fitting) -> weights.ModelFile:
         path = Path(folder, "model.safetensors")
         path.write_bytes(weights.to_bytes(file))
         # Forked, since a user's own clouds are held by closures.
-        context, firsts = multiprocessing.get_context("fork"), range(0, fitting.trials, CHUNK)
+        context = multiprocessing.get_context("fork")
         with ProcessPoolExecutor(fitting.processes, context, _begin, (fitting, path)) as pool:
-            chunks = list(tqdm(pool.map(_collect, firsts), "verdict", len(firsts), disable=None))
+            chunks = list(
+                tqdm(pool.map(_collect, fitting.chunks), "verdict", len(fitting.chunks), disable=None)
+            )
     found = [contest for some, _ in chunks for contest in some]
     spreads = [example for _, some in chunks for example in some]
     notes = (fitting.note,) if fitting.afresh else (*file.verdict.notes, fitting.note)
@@ -81,16 +105,16 @@ def _begin(fitting: Fitting, path: Path) -> None:
     _job = fitting, Registrar(Settings(model=str(path), device="cpu", threads=1))
 
 
-def _collect(first: int) -> tuple[list[Contest], list[Spread]]:
+def _collect(chunk: Chunk) -> tuple[list[Contest], list[Spread]]:
     from pcreg_ros.simulation.trials import exact_pairs, trials
 
     fitting, registrar = _job
-    size, split = min(CHUNK, fitting.trials - first), f"verdict from {first}"
+    size, split = chunk.size, f"{chunk.family or 'verdict'} from {chunk.first}"
     own = []
     if fitting.own:
         pairs = islice(fitting.own.independent_pairs(fitting.seed, split), size // 4)
         own = [Trial(known.family, known.source, known.target, known.T_target_source) for known in pairs]
-    chosen = chain(own, islice(trials(fitting.seed, split), size - len(own)))
+    chosen = chain(own, islice(trials(fitting.seed, split, chunk.family), size - len(own)))
     found = [contest for trial in chosen for contest in contests(registrar, trial)]
     spreads = (spread(registrar, known) for known in islice(exact_pairs(fitting.seed, split), size // 2))
     return found, [example for example in spreads if example]

@@ -16,6 +16,8 @@ NEAR_RANGE = 0.5  # the quantile that parts near from far
 # Each scale samples other points and sees other detail, so its mistakes are fresh ones.
 COARSER = 1.4
 OTHER_SCALES = (0.85, 1.15, 0.7, 1.8, 0.6, 2.2)
+EXPLAINED = 0.25  # in scales: a little over a fine voxel
+MIN_UNEXPLAINED_SHARE = 0.04  # a still sensor's noise leaves less
 MIN_MAIN_PLANE_SHARE = 0.45  # at this, most of the network's points are spent on a floor
 
 
@@ -40,6 +42,24 @@ def network_crops(pair: Pair, T_prior: Transform | None) -> Iterator[Pair]:
         if far := _far_parts(raised):
             yield far
     yield from map(at_scale, OTHER_SCALES)
+
+
+def unexplained_parts(pair: Pair, T: Transform) -> Pair | None:
+    """What a pose leaves unmatched in both clouds, if that is enough to tell of another motion."""
+
+    def unexplained(own: Cloud, other: Cloud, T_other_own: Transform) -> Cloud:
+        fine = own.surfaces(pair.scale_m).fine
+        points = fine.points[~fine.on_main_plane]
+        tree = other.surfaces(pair.scale_m).fine.tree
+        lonely = tree.nearest(apply(T_other_own, points), EXPLAINED * pair.scale_m) < 0
+        enough = np.count_nonzero(lonely) >= MIN_UNEXPLAINED_SHARE * len(points)
+        return Cloud(points[lonely] if enough else points[:0], own.centre_m, own)
+
+    source, target = (
+        unexplained(pair.source, pair.target, T),
+        unexplained(pair.target, pair.source, invert(T)),
+    )
+    return Pair.of(source, target, pair.scale_m) if source.usable and target.usable else None
 
 
 def _common_range(pair: Pair, quantile: float) -> Pair | None:

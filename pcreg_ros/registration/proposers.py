@@ -7,8 +7,8 @@ from itertools import islice
 
 from pcreg_ros.models.base import Model
 from pcreg_ros.models.proposal import Proposal
-from pcreg_ros.registration.crops import network_crops
-from pcreg_ros.registration.hypotheses import Seed
+from pcreg_ros.registration.crops import network_crops, unexplained_parts
+from pcreg_ros.registration.hypotheses import Hypothesis, Seed
 from pcreg_ros.registration.icp import FINE, FROM_PRIOR, IN_PLACE, first_samples
 from pcreg_ros.registration.pair import Pair
 from pcreg_ros.registration.priors import Priors
@@ -17,6 +17,7 @@ from pcreg_ros.runtime.workers import Workers
 
 # Of the best pose's matches. A pose with fewer than the first is worth its ICP only in doubt.
 STRONG_SUPPORT, MIN_SUPPORT = 0.4, 0.2
+STILL = 0.5  # of the feature same_place: the sensors are within a quarter of a scale
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,21 @@ class Proposers:
             candidates = []
             if weak:
                 yield Round(weak)
+
+    def past_escort(self, pair: Pair, leader: Hypothesis, watch: Stopwatch) -> Round:
+        """A leader that says that the sensor stood still may rest on a trailer, or on traffic that kept pace.
+
+        The world would then be what it leaves unexplained.
+        """
+        if leader.evidence.sight.features.same_place < STILL:
+            return Round([])
+        with watch.stage("network"):
+            rest = unexplained_parts(pair, leader.T_settled)
+            if rest is None:
+                return Round([])
+            proposal = self._run_network(rest, pair)
+        strong, _ = _by_support(proposal)
+        return Round(strong, proposal)
 
     def _run_network(self, crop: Pair, pair: Pair) -> Proposal:
         voxel = self.model.surface_voxel

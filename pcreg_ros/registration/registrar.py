@@ -98,7 +98,9 @@ class Registrar:
                 if verdict.leader in hypotheses.challenged or hopeless:
                     return verdict
                 seeds = rivals(score.pair, verdict.leader, hypotheses)
-            hypotheses = score(hypotheses.add_challenged(verdict.leader), seeds)
+            moving = self._proposers.past_escort(score.pair, verdict.leader, score.watch)
+            hypotheses = hypotheses.add_challenged(verdict.leader).add_proposal(moving.proposal)
+            hypotheses = score(hypotheses, seeds + moving.seeds)
 
     def load(self, points: ArrayLike | Cloud, side: str) -> Cloud:
         """Clean a source or a target. Pass the result to `register` to reuse a map's voxels and trees."""

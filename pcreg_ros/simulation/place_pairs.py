@@ -44,6 +44,7 @@ KINDS = {
     "tunnel": Kind(places.tunnel),
     "colonnade": Kind(places.colonnade),
     "bare_box": Kind(places.bare_box),
+    "field": Kind(places.field, escort=places.towed),
 }
 
 

@@ -132,6 +132,18 @@ def lot(seed: int, changed: float = 0.0) -> Place:
     return Place(mesh, 1.0, 2, 1.0, rng.uniform(1, 2.2))
 
 
+def field(seed: int, changed: float = 0.0) -> Place:
+    """Level ground with hardly anything on it."""
+    mesh, rng, draw = Mesh(), np.random.default_rng(seed), _movable(seed, changed)
+    mesh.add(BOX, ORIGIN, (240, 240, 1), (0, 0, -1))
+    for _ in range(rng.integers(2, 9)):
+        bearing, distance = draw(2) * (2 * np.pi, 30) + (0, 10)
+        things.tree(
+            mesh, rng, stand(distance * np.cos(bearing), distance * np.sin(bearing)), rng.uniform(2, 7)
+        )
+    return Place(mesh, 1.0, 2, 1.0, rng.uniform(1.5, 2.5))
+
+
 def colonnade(seed: int, changed: float = 0.0) -> Place:
     """A hall of pillars with nothing else in it, so that no detail tells its bays apart."""
     mesh, rng = Mesh(), np.random.default_rng(seed)

@@ -10,7 +10,7 @@ from pcreg_ros.geometry.arrays import Points
 from pcreg_ros.geometry.transforms import apply, perturb, rigid
 from pcreg_ros.geometry.voxels import natural_scale, voxelise
 from pcreg_ros.simulation.known_pairs import KnownPair, Rng, Trial, scene_rng
-from pcreg_ros.simulation.pairs import scene_pairs
+from pcreg_ros.simulation.pairs import FAMILIES, scene_pairs
 from pcreg_ros.simulation.place_pairs import KINDS, place_pairs
 from pcreg_ros.simulation.things import pick, random_rotation
 from pcreg_ros.simulation.weather import bent, rearranged
@@ -18,8 +18,9 @@ from pcreg_ros.simulation.weather import bent, rearranged
 PLACE_SHARE, SHAPELESS_SHARE = 0.32, 0.03  # of the scenes
 # Of the other scenes. The rest are those that the network trains on.
 FAMILY_SHARES = {"look_alike": 0.22, "turntable": 0.08, "planar": 0.07, "aerial": 0.03}
+# A field is drawn only by name, since so many of its pairs have no answer. The hardest come up more often.
 PLACES = (
-    *KINDS,
+    *(name for name in KINDS if name != "field"),
     "corridor",
     "warehouse",
     "lot",
@@ -32,17 +33,19 @@ PLACES = (
     "blocks",
 )
 PAIRS_A_SCENE = 3
+NAMES = (*FAMILIES, *KINDS)
 # Their scenes have no symmetry, so a mirrored view of one fits nowhere.
 LOPSIDED = ("drive", "rig", "depth", "fragment", "table", "object", "walkabout", "wide_rig")
 
 
-def trials(seed: int, split: str) -> Iterator[Trial]:
+def trials(seed: int, split: str, family: str | None = None) -> Iterator[Trial]:
+    """Of every kind, or of one place or family."""
     earlier: dict[str, Points] = {}
     for scene in count():
         rng = scene_rng(seed, split, scene)
         if rng.random() < SHAPELESS_SHARE:
             yield _shapeless(rng)
-        pairs = _pairs(rng)
+        pairs = _pairs_of(rng, family) if family else _pairs(rng)
         for known in pairs:
             trial = _with_guess(rng, _as_delivered(rng, known))
             yield _varied(rng, trial, earlier.get(known.family))
@@ -57,9 +60,15 @@ def exact_pairs(seed: int, split: str) -> Iterator[KnownPair]:
 
 def _pairs(rng: Rng) -> list[KnownPair]:
     if rng.random() < PLACE_SHARE:
-        return place_pairs(rng, pick(rng, *PLACES), varied=True)
+        return _pairs_of(rng, pick(rng, *PLACES))
     names = [*FAMILY_SHARES, None]
-    pairs = scene_pairs(rng, names[np.searchsorted(np.cumsum(list(FAMILY_SHARES.values())), rng.random())])
+    return _pairs_of(rng, names[np.searchsorted(np.cumsum(list(FAMILY_SHARES.values())), rng.random())])
+
+
+def _pairs_of(rng: Rng, family: str | None) -> list[KnownPair]:
+    if family in KINDS:
+        return place_pairs(rng, family, varied=True)
+    pairs = scene_pairs(rng, family)
     return [pairs[number] for number in rng.permutation(len(pairs))[:PAIRS_A_SCENE]]
 
 

@@ -17,7 +17,7 @@ from pcreg_ros.simulation.mesh import BOX, Mesh, stand  # noqa: E402
 from pcreg_ros.simulation.pairs import simulated  # noqa: E402
 from pcreg_ros.simulation.place_pairs import in_place  # noqa: E402
 
-TELLING = ["corridor", "warehouse", "car_park", "lot", "trucks", "max_range_shell"]
+TELLING = ["corridor", "warehouse", "car_park", "lot", "trucks", "max_range_shell", "orchard", "trailer"]
 BEAMS_16 = sensors.Sensor(sensors.spinning_rays(16, 900, -15, 15), 100, 0.02, 0.5)
 
 
@@ -46,6 +46,11 @@ def test_details_tell_the_right_pose_from_its_look_alikes(name, guess):
 @pytest.mark.parametrize("name", [*TELLING, "tunnel"])
 def test_a_right_guess_is_kept_and_accepted(name):
     assert accepted_right(pairs_in(name), lambda pair: pair.T_target_source) >= 8
+
+
+def test_a_trailer_on_an_empty_field_does_not_pass_for_standing_still():
+    accepted_right(pairs_in("field"), lambda _: None)
+    accepted_right(pairs_in("field"), lambda _: np.eye(4))
 
 
 @pytest.mark.parametrize("name", ["tunnel", "colonnade"])

@@ -22,8 +22,8 @@ TELLING_VIOLATIONS = 4  # fewer come from stray returns
 EXCLUSIVE = 1.4  # in scales: two poses this far apart cannot both be right
 SURE_CONFIDENCE = 0.985  # below this another attempt is worth its time
 MAIN_OVERLAP = 0.5  # with less, a loose fit is more likely a wrong one than a bare scene
-# The rest only choose the words for a rejection, and its estimate.
 LOW_OVERLAP = 0.25  # the network seldom finds a pose with less
+# The rest only choose the words for a rejection, and its estimate.
 MIN_PARALLEL_SHARE = 0.29  # by chance it is 0.15
 TIE_LOG_ODDS = 1.5  # within the scatter between two symmetric poses
 MANY_VIOLATIONS = 0.05  # of the probes that the other sensor confirms
@@ -46,7 +46,9 @@ class Verdict:
 
     @property
     def sure(self) -> bool:
-        return self.accepted and self.confidence >= SURE_CONFIDENCE
+        # So small a part may have a double elsewhere, which only a further attempt would find.
+        overlapping = self.leader.evidence.overlap >= LOW_OVERLAP
+        return self.accepted and self.confidence >= SURE_CONFIDENCE and overlapping
 
     @property
     def proposal(self) -> Proposal | None:
