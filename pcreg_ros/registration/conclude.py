@@ -4,7 +4,7 @@ import numpy as np
 
 from pcreg_ros.geometry.arrays import Floats, Mask, Transform
 from pcreg_ros.geometry.transforms import difference, move_covariance
-from pcreg_ros.registration.icp import FINE, Fit, icp, misfit
+from pcreg_ros.registration.icp import Fit, misfit
 from pcreg_ros.registration.pair import Pair
 from pcreg_ros.registration.result import UNKNOWN_VARIANCE, Registration
 from pcreg_ros.registration.settings import Settings
@@ -14,9 +14,9 @@ from pcreg_ros.runtime.stopwatch import Stopwatch
 
 
 def conclude(pair: Pair, verdict: Verdict, settings: Settings, watch: Stopwatch) -> Registration:
-    estimate, (source, target) = verdict.estimate, pair.fine
+    estimate, (_, target) = verdict.estimate, pair.fine
     with watch.stage("polish"):
-        fit = icp(source, target, estimate.T_settled, FINE, settings.polish_method)
+        fit = estimate.polish()
         T = estimate.T_proposed
         # Twin points give an exact pose, which ICP between different crops would only blur.
         if settings.polish and misfit(target, fit.T_target_source, fit.points) <= misfit(

@@ -1,14 +1,15 @@
 """The poses that compete for one pair, each settled by a short ICP and given its evidence."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Literal
 
 import numpy as np
 
 from pcreg_ros.geometry.arrays import Transform
 from pcreg_ros.models.proposal import Proposal
-from pcreg_ros.registration.icp import ROUGH, Schedule, icp
+from pcreg_ros.registration.icp import FINE, ROUGH, Fit, Schedule, icp
 from pcreg_ros.registration.pair import Pair
 from pcreg_ros.registration.verify.evidence import Evidence, gather
 from pcreg_ros.runtime.stopwatch import Stopwatch
@@ -33,6 +34,7 @@ class Hypothesis:
     T_proposed: Transform
     T_settled: Transform  # evidence is only fair to a pose at rest
     evidence: Evidence
+    polish: Callable[[], Fit]  # ICP on the fine clouds, which runs at most once
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,5 +79,7 @@ class Scorer:
             T_settled = self.pair.constrain(fit.T_target_source)
             if is_new(T_settled):
                 with self.watch.stage("verify"):
-                    scored.append(Hypothesis(seed.method, T_seed, T_settled, gather(self.pair, T_settled)))
+                    evidence = gather(self.pair, T_settled)
+                polish = cache(partial(icp, *self.pair.fine, T_settled, FINE, self.icp_method))
+                scored.append(Hypothesis(seed.method, T_seed, T_settled, evidence, polish))
         return replace(hypotheses, scored=tuple(scored))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -97,7 +97,11 @@ class Registrar:
                 hopeless = len(hypotheses.challenged) >= MAX_CHALLENGES and not verdict.accepted
                 if verdict.leader in hypotheses.challenged or hopeless:
                     return verdict
-                seeds = rivals(score.pair, verdict.leader, hypotheses)
+                find_rivals = partial(rivals, score.pair, verdict.leader, hypotheses)
+                if verdict.accepted:  # it will most likely stand, so the other worker polishes it meanwhile
+                    seeds = self._workers.run_beside(find_rivals, verdict.leader.polish)
+                else:
+                    seeds = find_rivals()
             moving = self._proposers.past_escort(score.pair, verdict.leader, score.watch)
             hypotheses = hypotheses.add_challenged(verdict.leader).add_proposal(moving.proposal)
             hypotheses = score(hypotheses, seeds + moving.seeds)
