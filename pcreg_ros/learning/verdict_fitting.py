@@ -20,7 +20,7 @@ from pcreg_ros.registration.settings import Settings
 from pcreg_ros.simulation.known_pairs import Source, Trial
 
 CHUNK = 100  # trials from one series of scenes, so that the result does not depend on the processes
-COVERAGE = 0.95
+COVERAGE = 0.97  # of the training pairs, which leaves about 95% of new ones and 90% of skewed sweeps
 
 
 @dataclass(frozen=True)
