@@ -15,7 +15,7 @@ BIN = 0.15  # a few times the noise of a face
 REACH = 40.0  # either way: more than a cloud's usual width
 BESIDE = 1.5  # how far apart across the axis two sparse samples of one face may be
 MIN_VOTES = 3  # any two faces meet at some slide
-MIN_PEAK = 0.3  # of the highest
+MIN_PEAK = 0.4  # of the second highest, since scan lines that fall on each other inflate the first
 PEAKS = 16  # a rack has three pallets to a bay
 MIN_TURNED_VOTES = 0.6  # of the votes with no turn
 
@@ -151,12 +151,14 @@ def _peaks(
                         votes[cell] += 1
                         sums[cell] += slide
     slides, heights = np.empty(PEAKS), np.empty(PEAKS)
-    least, peaks = max(MIN_VOTES, MIN_PEAK * votes.max()), 0
+    least, peaks = float(MIN_VOTES), 0
     while peaks < (PEAKS if beside == BESIDE else 1):
         cell = int(votes.argmax())
         if votes[cell] < least:
             break
         slides[peaks], heights[peaks] = sums[cell] / votes[cell], votes[cell]
         votes[max(cell - 2, 0) : cell + 3] = 0
+        if peaks == 1:
+            least = max(least, MIN_PEAK * heights[peaks])
         peaks += 1
     return slides[:peaks], heights[:peaks]
