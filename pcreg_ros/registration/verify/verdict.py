@@ -12,7 +12,7 @@ from pcreg_ros.models.proposal import Proposal
 from pcreg_ros.registration.codes import Code
 from pcreg_ros.registration.hypotheses import Hypotheses, Hypothesis
 from pcreg_ros.registration.pair import Pair
-from pcreg_ros.registration.verify.classifier import NEAR_GUESS, Classifier, Ranked
+from pcreg_ros.registration.verify.classifier import NEAR_GUESS, Classifier, Ranked, near_guess
 from pcreg_ros.registration.verify.sight import Sight
 
 MIN_STIFFNESS = 0.003  # a few samples
@@ -20,6 +20,7 @@ FALSE_STIFFNESS = 0.015  # what a bare corridor can reach
 PUSH = 1.0  # in scales
 TELLING_VIOLATIONS = 4  # fewer come from stray returns
 EXCLUSIVE = 1.4  # in scales: two poses this far apart cannot both be right
+DOUBLE_LOG_ODDS = 4.0  # what scan lines that fall on each other can be worth
 SURE_CONFIDENCE = 0.985  # below this another attempt is worth its time
 MAIN_OVERLAP = 0.5  # with less, a loose fit is more likely a wrong one than a bare scene
 LOW_OVERLAP = 0.25  # the network seldom finds a pose with less
@@ -70,6 +71,8 @@ class Verifier:
         unconstrained = _free_motions(pair, leader)
         # Such a pose may happen to be right, as a guess often is, but nothing has measured it.
         confidence = 0.0 if len(unconstrained) else _confidence(pair, ranking)
+        if double := _double(pair, ranking, hypotheses):
+            best, confidence = replace(best, rival=double), min(confidence, 0.5)
         estimate, code, reason = leader, Code.ALIGNED, f"aligned: {leader.evidence.overlap:.0%} overlap"
         if confidence <= self.min_confidence:
             estimate = best_rejected(pair, ranking, hypotheses)
@@ -100,6 +103,27 @@ def _confidence(pair: Pair, ranking: list[Ranked]) -> float:
     chances = expit([entry.log_odds for entry in ranking])
     apart = pair.distances(ranking[0].hypothesis.T_settled, [entry.hypothesis.T_settled for entry in ranking])
     return float(chances[0] / max(chances[0] + chances[apart > EXCLUSIVE].sum(), 1))
+
+
+def _double(pair: Pair, ranking: list[Ranked], hypotheses: Hypotheses) -> Hypothesis | None:
+    """A rival that no detail tells from the leader, and that no guess rules out.
+
+    The classifier may still favour one of the two, but only for its scan pattern or its overlap.
+    """
+    best, leader = ranking[0], ranking[0].hypothesis
+    if near_guess(pair, leader, hypotheses) > 0.5 or not leader.evidence.sight.confirmed.any():
+        return None
+    for other in ranking[1:]:
+        rival = other.hypothesis
+        refuted = count(rival.evidence.sight.violating & ~leader.evidence.sight.violating)
+        if (
+            refuted < TELLING_VIOLATIONS
+            and rival.evidence.overlap >= MAIN_OVERLAP
+            and other.fit_log_odds > best.fit_log_odds - DOUBLE_LOG_ODDS
+            and pair.distance(leader.T_settled, rival.T_settled) > EXCLUSIVE
+        ):
+            return rival
+    return None
 
 
 def best_rejected(pair: Pair, ranking: list[Ranked], hypotheses: Hypotheses) -> Hypothesis:
