@@ -1,10 +1,12 @@
 """Whether the source would fit better at another size."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from pcreg_ros.geometry.arrays import Floats, Points, Transform
 from pcreg_ros.geometry.surface import Surface
-from pcreg_ros.geometry.transforms import apply, perturb, rigid
+from pcreg_ros.geometry.transforms import apply, invert, perturb, rigid
 from pcreg_ros.registration.pair import Pair
 from pcreg_ros.registration.verify.stiffness import jacobian
 
@@ -28,6 +30,14 @@ def better_size(pair: Pair, T: Transform, first_order: float) -> float | None:
     """The factor by which the source should grow, if that fits clearly better."""
     if abs(first_order) < WORTH_TRYING:
         return None
+    if first_order < 0:
+        return _shrunk_size(pair, T)
+    # ICP finds a shrinking more surely than a growing, which pushes points off the other cloud.
+    size = _shrunk_size(replace(pair, source=pair.target, target=pair.source), invert(T))
+    return None if size is None else 1 / size
+
+
+def _shrunk_size(pair: Pair, T: Transform) -> float | None:
     _, target = pair.support
     points, size = apply(T, pair.source.samples(pair.scale_m).points), 1.0
     rigid_fit = _weights(_gaps(target, points, pair.scale_m)[0], WIDTHS[-1]).sum()
