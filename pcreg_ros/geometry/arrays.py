@@ -15,6 +15,12 @@ Transform = Floats  # (4, 4) float64; T_a_b maps points from frame b into frame 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+def dots(a: Floats, b: Floats) -> Floats:
+    """Of each row of `a` with the same row of `b`."""
+    products: Floats = np.einsum("ij,ij->i", a, b)
+    return products
+
+
 def kernel(function: Function) -> Function:
     """Compile on first use and cache on disk. Kernels release the GIL and start no threads."""
     import numba  # the types above are also for code that must start quickly

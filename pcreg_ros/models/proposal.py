@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
-from pcreg_ros.geometry.arrays import Mask, Points, Transform
+from pcreg_ros.geometry.arrays import Mask, Points, Transform, dots
 from pcreg_ros.geometry.transforms import apply, rigid
 
 INLIER_DISTANCE = 1.2  # in the network's units, which is about how far apart its points are
@@ -36,5 +36,5 @@ class Proposal:
     def agreeing(self, T: Transform) -> Mask:
         """The matches that a pose explains."""
         errors_m = apply(T, self.source_matches) - self.target_matches
-        agrees: Mask = np.einsum("ij,ij->i", errors_m, errors_m) < (INLIER_DISTANCE * self.unit_m) ** 2
+        agrees: Mask = dots(errors_m, errors_m) < (INLIER_DISTANCE * self.unit_m) ** 2
         return agrees

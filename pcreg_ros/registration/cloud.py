@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from pcreg_ros.geometry.arrays import Floats, Points, kernel
+from pcreg_ros.geometry.arrays import Floats, Points, dots, kernel
 from pcreg_ros.geometry.statistics import median
 from pcreg_ros.geometry.surface import Surface
 from pcreg_ros.geometry.voxels import natural_scale, thin
@@ -96,7 +96,7 @@ class Cloud:
     def within(self, middle_m: Floats, radius_m: float) -> "Cloud":
         """The part inside a ball, given in the cloud's own frame."""
         offsets = self.points - (middle_m - self.centre_m).astype(np.float32)
-        inside = np.einsum("ij,ij->i", offsets, offsets) <= radius_m**2
+        inside = dots(offsets, offsets) <= radius_m**2
         return Cloud(self.points.compress(inside, 0), self.centre_m, self)
 
     def around(self, middle_m: Floats, radius_m: float) -> "Cloud":
@@ -126,7 +126,7 @@ def example_sweep() -> Points:
 
 def _distance_quantile(points: Points, middle_m: Floats, quantile: float) -> float:
     offsets = thin(points, 2048) - middle_m
-    squares = np.sort(np.einsum("ij,ij->i", offsets, offsets))
+    squares = np.sort(dots(offsets, offsets))
     return float(squares[int(quantile * (len(squares) - 1))] ** 0.5) if len(squares) else 0.0
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pcreg_ros.geometry.arrays import Floats, Indices, Points, Transform, kernel
+from pcreg_ros.geometry.arrays import Floats, Indices, Points, Transform, dots, kernel
 from pcreg_ros.geometry.planes import LENGTH, THICKNESS, WIDTH
 from pcreg_ros.geometry.statistics import median
 from pcreg_ros.geometry.surface import Surface
@@ -103,7 +103,7 @@ def misfit(target: Surface, T: Transform, points: Points) -> float:
     moved = apply(T, thin(points, 400))
     partners = target.tree.nearest(moved, FINE.reach * target.voxel_m)
     offsets = moved - target.points.take(partners, 0)
-    gaps = np.abs(np.einsum("ij,ij->i", offsets, target.planes(partners).normals)) / target.voxel_m
+    gaps = np.abs(dots(offsets, target.planes(partners).normals)) / target.voxel_m
     return float(np.where(partners < 0, 0.5, np.minimum(gaps, 0.5)).sum())
 
 

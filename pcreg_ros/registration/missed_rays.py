@@ -5,7 +5,7 @@ They form a shell that moves with the sensor, and that fits itself best if the s
 
 import numpy as np
 
-from pcreg_ros.geometry.arrays import Floats, Points
+from pcreg_ros.geometry.arrays import Floats, Points, dots
 from pcreg_ros.geometry.voxels import thin
 
 SAMPLES = 1024
@@ -31,7 +31,7 @@ def without_missed_rays(points: Points) -> Points:
 
 def _ranges_m(points: Points, centre_m: Floats) -> Floats:
     offsets_m = points - centre_m
-    ranges_m: Floats = np.sqrt(np.einsum("ij,ij->i", offsets_m, offsets_m))
+    ranges_m: Floats = np.sqrt(dots(offsets_m, offsets_m))
     return ranges_m
 
 

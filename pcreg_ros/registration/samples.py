@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pcreg_ros.geometry.arrays import Floats, Mask, Points
+from pcreg_ros.geometry.arrays import Floats, Mask, Points, dots
 from pcreg_ros.geometry.planes import Planes
 from pcreg_ros.geometry.surface import Surface
 from pcreg_ros.registration.verify.visibility import Viewpoint
@@ -36,7 +36,7 @@ class Samples:
         )
         normals = planes.normals.copy()
         if viewpoint:
-            normals[np.einsum("ij,ij->i", normals, viewpoint.origin_m - points) < 0] *= -1
+            normals[dots(normals, viewpoint.origin_m - points) < 0] *= -1
         main_share, main_samples = support.on_main_plane.mean(), np.count_nonzero(on_main_plane)
         weights = np.where(
             on_main_plane,
@@ -57,7 +57,7 @@ def _trusted(points: Points, planes: Planes, viewpoint: Viewpoint | None, voxel_
     if viewpoint:
         rays = points - viewpoint.origin_m
         rays /= np.linalg.norm(rays, axis=1, keepdims=True)
-        grazed = np.abs(np.einsum("ij,ij->i", rays, planes.normals)) < GRAZING_COSINE
+        grazed = np.abs(dots(rays, planes.normals)) < GRAZING_COSINE
         just_in_front = (points - CLEARANCE * voxel_m * rays).astype(np.float32)
         trusted |= grazed | (viewpoint.image.gaps_m(np.eye(4)[None], just_in_front)[0] > 0)
     return trusted

@@ -8,7 +8,7 @@ import numpy as np
 import open3d as o3d
 from numpy.typing import ArrayLike
 
-from pcreg_ros.geometry.arrays import Floats, Indices, Points, Transform
+from pcreg_ros.geometry.arrays import Floats, Indices, Points, Transform, dots
 from pcreg_ros.geometry.triangles import sample_triangles
 from pcreg_ros.simulation.weather import ripples
 
@@ -105,7 +105,7 @@ class Mesh:
         rays = np.empty((len(directions), 6), np.float32)
         rays[:, :3], rays[:, 3:] = origins, directions
         hits = self._caster.cast_rays(o3d.core.Tensor.from_numpy(rays), nthreads=1)
-        cosines = np.einsum("ij,ij->i", hits["primitive_normals"].numpy(), rays[:, 3:])
+        cosines = dots(hits["primitive_normals"].numpy(), rays[:, 3:])
         return hits["t_hit"].numpy(), np.abs(cosines)
 
     def sample(self, rng: Rng, count: int) -> Points:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pcreg_ros.geometry.arrays import Floats, Points, Transform
+from pcreg_ros.geometry.arrays import Floats, Points, Transform, dots
 from pcreg_ros.simulation.mesh import Mesh, Rng
 from pcreg_ros.simulation.things import log_uniform, pick
 from pcreg_ros.simulation.weather import ripples
@@ -60,7 +60,7 @@ class Sensor:
 
 def _unit(x: Floats, y: Floats, z: Floats) -> Points:
     rays = np.stack(np.broadcast_arrays(x, y, z), -1).reshape(-1, 3)
-    unit: Points = (rays / np.sqrt(np.einsum("ij,ij->i", rays, rays))[:, None]).astype(np.float32)
+    unit: Points = (rays / np.sqrt(dots(rays, rays))[:, None]).astype(np.float32)
     return unit
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pcreg_ros.geometry.arrays import Floats, Indices, Mask, Points, kernel
+from pcreg_ros.geometry.arrays import Floats, Indices, Mask, Points, dots, kernel
 from pcreg_ros.geometry.neighbours import KdTree, farthest_points
 from pcreg_ros.geometry.planes import LENGTH, THICKNESS, WIDTH
 from pcreg_ros.geometry.surface import Surface
@@ -72,7 +72,7 @@ class Graph:
         # Either sign of a normal is valid: choose the one that points into the surroundings.
         inward = points.take(neighbours[1].T, 0).mean(0) - points
         normals = planes.normals[centres]
-        normals *= np.where(np.einsum("ij,ij->i", normals, inward) < 0, -1, 1)[:, None]
+        normals *= np.where(dots(normals, inward) < 0, -1, 1)[:, None]
 
         def describe(linked: Indices, length_m: float) -> tuple[Floats, Floats]:
             return _describe_edges(surface.points, planes.rows, centres, normals, linked, length_m)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pcreg_ros.geometry.arrays import Floats, Mask, Points, Transform
+from pcreg_ros.geometry.arrays import Floats, Mask, Points, Transform, dots
 from pcreg_ros.geometry.transforms import apply
 from pcreg_ros.registration.cloud import Cloud
 
@@ -40,14 +40,14 @@ class Contact:
         normals = samples.normals @ T_other_own[:3, :3].T.astype(np.float32)
         partners = surface.partners(points, planes, REACH * scale_m)
         other_planes = surface.planes(partners)
-        cosines = _dot(normals, other_planes.normals)
+        cosines = dots(normals, other_planes.normals)
         other_normals = other_planes.normals * np.where(cosines < 0, -1, 1).astype(np.float32)[:, None]
         offsets_m = points - surface.points.take(partners, 0)
-        gaps_m = _dot(offsets_m, other_normals)
-        facing = (partners >= 0) & (_dot(offsets_m, offsets_m) - gaps_m**2 < other_planes.length_m**2)
+        gaps_m = dots(offsets_m, other_normals)
+        facing = (partners >= 0) & (dots(offsets_m, offsets_m) - gaps_m**2 < other_planes.length_m**2)
         from_behind = np.zeros(len(points), bool)
         if own.viewpoint and other.viewpoint:
-            from_behind = _dot(normals, other.viewpoint.origin_m - points) < -scale_m
+            from_behind = dots(normals, other.viewpoint.origin_m - points) < -scale_m
         noise_m = planes.thickness_m + other_planes.thickness_m + NOISE_FLOOR * scale_m
         roughness, other_roughness = planes.roughness, other_planes.roughness
         return cls(
@@ -79,8 +79,3 @@ class Contact:
             gaps=-backward.gaps,
         )
         return Contact(*map(np.concatenate, zip(vars(self).values(), vars(turned).values(), strict=True)))
-
-
-def _dot(a: Points, b: Points) -> Floats:
-    products: Floats = np.einsum("ij,ij->i", a, b)
-    return products

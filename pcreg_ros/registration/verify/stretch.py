@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pcreg_ros.geometry.arrays import Floats, Points, Transform
+from pcreg_ros.geometry.arrays import Floats, Points, Transform, dots
 from pcreg_ros.geometry.surface import Surface
 from pcreg_ros.geometry.transforms import apply, invert, perturb, rigid
 from pcreg_ros.registration.pair import Pair
@@ -20,7 +20,7 @@ MIN_EVIDENCE = 0.009  # the stretch times the gain in fitting samples: 6% must f
 
 def similarity_step(arms: Points, normals: Points, gaps: Floats, weights: Floats) -> Floats:
     """One Gauss-Newton step of point-to-plane ICP, in scales: a shift, a turn and a stretch."""
-    rows = np.column_stack([jacobian(arms, normals), np.einsum("ij,ij->i", arms, normals)]).astype(float)
+    rows = np.column_stack([jacobian(arms, normals), dots(arms, normals)]).astype(float)
     weighted = rows.T * weights
     step: Floats = np.linalg.solve(weighted @ rows + DAMPING, -weighted @ gaps)
     return step
@@ -57,8 +57,8 @@ def _gaps(target: Surface, points: Points, scale_m: float) -> tuple[Floats, Poin
     """Along the target's normals, in scales, and those normals. A point over no surface is far off."""
     partners = target.tree.nearest(points, REACH * scale_m)
     planes, offsets_m = target.planes(partners), points - target.points.take(partners, 0)
-    gaps_m = np.einsum("ij,ij->i", offsets_m, planes.normals)
-    facing = (partners >= 0) & (np.einsum("ij,ij->i", offsets_m, offsets_m) - gaps_m**2 < planes.length_m**2)
+    gaps_m = dots(offsets_m, planes.normals)
+    facing = (partners >= 0) & (dots(offsets_m, offsets_m) - gaps_m**2 < planes.length_m**2)
     return np.where(facing, gaps_m / scale_m, 1e3), planes.normals
 
 
