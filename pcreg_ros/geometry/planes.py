@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pcreg_ros.geometry.arrays import Floats, Indices, Points, kernel
+from pcreg_ros.geometry.arrays import Floats, Indices, Mask, Points, dots, kernel
 
 THICKNESS, WIDTH, LENGTH = 3, 4, 5  # the columns of a plane's row, after its normal
 MIN_ACROSS = 5  # points of other scan lines that must share a plane; fewer do so by chance
@@ -37,6 +37,11 @@ class Planes:
     def roughness(self) -> Floats:
         """Near 0 for a clean plane, and near 1 for foliage or a corner."""
         return self.thickness_m / (self.width_m + 1e-20)
+
+    def covers(self, offsets_m: Points) -> Mask:
+        """Whether a point at this offset from each plane's own lies over the plane, and not beyond its edge."""
+        covered: Mask = dots(offsets_m, offsets_m) - dots(offsets_m, self.normals) ** 2 < self.length_m**2
+        return covered
 
 
 @kernel

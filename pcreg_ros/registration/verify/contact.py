@@ -44,7 +44,7 @@ class Contact:
         other_normals = other_planes.normals * np.where(cosines < 0, -1, 1).astype(np.float32)[:, None]
         offsets_m = points - surface.points.take(partners, 0)
         gaps_m = dots(offsets_m, other_normals)
-        facing = (partners >= 0) & (dots(offsets_m, offsets_m) - gaps_m**2 < other_planes.length_m**2)
+        facing = (partners >= 0) & other_planes.covers(offsets_m)
         from_behind = np.zeros(len(points), bool)
         if own.viewpoint and other.viewpoint:
             from_behind = dots(normals, other.viewpoint.origin_m - points) < -scale_m

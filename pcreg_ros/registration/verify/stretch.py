@@ -58,7 +58,7 @@ def _gaps(target: Surface, points: Points, scale_m: float) -> tuple[Floats, Poin
     partners = target.tree.nearest(points, REACH * scale_m)
     planes, offsets_m = target.planes(partners), points - target.points.take(partners, 0)
     gaps_m = dots(offsets_m, planes.normals)
-    facing = (partners >= 0) & (dots(offsets_m, offsets_m) - gaps_m**2 < planes.length_m**2)
+    facing = (partners >= 0) & planes.covers(offsets_m)
     return np.where(facing, gaps_m / scale_m, 1e3), planes.normals
 
 
