@@ -9,7 +9,7 @@ from scipy.stats import chi2
 
 from pcreg_ros.geometry.arrays import Transform
 from pcreg_ros.geometry.transforms import difference
-from pcreg_ros.registration.conclude import conclude
+from pcreg_ros.registration.conclude import conclude, spread_factor
 from pcreg_ros.registration.hypotheses import Hypothesis
 from pcreg_ros.registration.pair import Pair
 from pcreg_ros.registration.prepare import UnusableError, prepare
@@ -96,7 +96,9 @@ def spread(registrar: Registrar, known: KnownPair) -> Spread | None:
     if not verdict.accepted or _label(pair, verdict.leader, T_true) != 1:
         return None
     settled = replace(verdict.leader, T_proposed=verdict.leader.T_settled)  # the truth itself is no estimate
-    result = conclude(pair, replace(verdict, estimate=settled), registrar.settings, watch)
+    result = conclude(pair, replace(verdict, estimate=settled), registrar.spread, registrar.settings, watch)
     error = difference(T_true, result.T_target_source)
     excess = error @ np.linalg.solve(result.covariance, error) / chi2.ppf(0.95, 6)
-    return Spread(settled.evidence.features, math.log(verdict.spread * excess + 1e-3))
+    return Spread(
+        settled.evidence.features, math.log(spread_factor(registrar.spread, settled) * excess + 1e-3)
+    )

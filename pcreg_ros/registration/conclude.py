@@ -4,6 +4,8 @@ import numpy as np
 
 from pcreg_ros.geometry.arrays import Floats, Mask, Transform
 from pcreg_ros.geometry.transforms import difference, move_covariance
+from pcreg_ros.models.perceptron import Perceptron
+from pcreg_ros.registration.hypotheses import Hypothesis
 from pcreg_ros.registration.icp import Fit, misfit
 from pcreg_ros.registration.pair import Pair
 from pcreg_ros.registration.result import UNKNOWN_VARIANCE, Registration
@@ -13,7 +15,9 @@ from pcreg_ros.registration.verify.verdict import Verdict
 from pcreg_ros.runtime.stopwatch import Stopwatch
 
 
-def conclude(pair: Pair, verdict: Verdict, settings: Settings, watch: Stopwatch) -> Registration:
+def conclude(
+    pair: Pair, verdict: Verdict, spread: Perceptron, settings: Settings, watch: Stopwatch
+) -> Registration:
     estimate, (_, target) = verdict.estimate, pair.fine
     with watch.stage("polish"):
         fit = estimate.polish()
@@ -24,8 +28,9 @@ def conclude(pair: Pair, verdict: Verdict, settings: Settings, watch: Stopwatch)
         ):
             T = pair.constrain(fit.T_target_source)
     with watch.stage("verify"):
-        measured = verdict.accepted and len(fit.points) > 0
-        covariance = _covariance(pair, fit, T, verdict.spread) if measured else UNKNOWN_VARIANCE * np.eye(6)
+        covariance = UNKNOWN_VARIANCE * np.eye(6)
+        if verdict.accepted and len(fit.points):
+            covariance = _covariance(pair, fit, T, spread_factor(spread, estimate))
     unconstrained = verdict.unconstrained
     if pair.scan_planes:
         unconstrained = np.concatenate([unconstrained, pair.scan_planes.unmeasured])
@@ -46,6 +51,11 @@ def conclude(pair: Pair, verdict: Verdict, settings: Settings, watch: Stopwatch)
         matches=matches,
         match_agrees=match_agrees,
     )
+
+
+def spread_factor(spread: Perceptron, hypothesis: Hypothesis) -> float:
+    """On ICP's own covariance."""
+    return float(np.exp(spread([hypothesis.evidence.features])[0]))
 
 
 def _covariance(pair: Pair, fit: Fit, T: Transform, spread: float) -> Floats:

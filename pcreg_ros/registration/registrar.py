@@ -42,8 +42,9 @@ class Registrar:
         self._workers = Workers(self.settings.threads)
         self._proposers = Proposers(self.model, self.settings.attempts, self._workers)
         self.verifier = Verifier(
-            Classifier(file.verdict.fit, file.verdict.duel), file.verdict.spread, self.settings.min_confidence
+            Classifier(file.verdict.fit, file.verdict.duel), self.settings.min_confidence
         )
+        self.spread = file.verdict.spread
 
     def register(
         self,
@@ -74,7 +75,7 @@ class Registrar:
                 Registration.rejected(error.code, str(error)), T_target_source=T, timings=watch.read()
             )
         verdict = check_shape(pair, verdict, lambda other: next(self.search(other, Priors(), watch)))
-        return conclude(pair, verdict, self.settings, watch)
+        return conclude(pair, verdict, self.spread, self.settings, watch)
 
     def search(self, pair: Pair, priors: Priors, watch: Stopwatch) -> Iterator[Verdict]:
         """The verdict after each proposer and the rivals of its leader, until one is sure."""

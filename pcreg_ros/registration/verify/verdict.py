@@ -7,7 +7,6 @@ from scipy.special import expit
 
 from pcreg_ros.geometry.arrays import Floats
 from pcreg_ros.geometry.statistics import count
-from pcreg_ros.models.perceptron import Perceptron
 from pcreg_ros.models.proposal import Proposal
 from pcreg_ros.registration.codes import Code
 from pcreg_ros.registration.hypotheses import Hypotheses, Hypothesis
@@ -38,7 +37,6 @@ class Verdict:
     code: Code
     reason: str
     confidence: float
-    spread: float  # the factor on ICP's own covariance
     unconstrained: Floats
 
     @property
@@ -62,7 +60,6 @@ class Verdict:
 @dataclass(frozen=True)
 class Verifier:
     classifier: Classifier
-    spread: Perceptron
     min_confidence: float
 
     def __call__(self, pair: Pair, hypotheses: Hypotheses) -> Verdict:
@@ -77,8 +74,7 @@ class Verifier:
         if confidence <= self.min_confidence:
             estimate = best_rejected(pair, ranking, hypotheses)
             code, reason = _explain(pair, best, confidence, unconstrained)
-        spread = float(np.exp(self.spread([leader.evidence.features])[0]))
-        return Verdict(hypotheses, leader, estimate, code, reason, confidence, spread, unconstrained)
+        return Verdict(hypotheses, leader, estimate, code, reason, confidence, unconstrained)
 
 
 def _free_motions(pair: Pair, leader: Hypothesis) -> Floats:
