@@ -52,6 +52,9 @@ class Hypotheses:
     def add_proposal(self, proposal: Proposal | None) -> "Hypotheses":
         return replace(self, proposals=(*self.proposals, proposal)) if proposal else self
 
+    def tells_the_same_as(self, earlier: "Hypotheses") -> bool:
+        return len(self.scored) == len(earlier.scored) and len(self.proposals) == len(earlier.proposals)
+
     def best_proposal(self, hypothesis: Hypothesis) -> Proposal | None:
         """The one with most matches that agree with a hypothesis."""
         return max(self.proposals, key=lambda proposal: proposal.inliers(hypothesis.T_settled), default=None)

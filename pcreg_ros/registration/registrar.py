@@ -74,15 +74,18 @@ class Registrar:
             return replace(
                 Registration.rejected(error.code, str(error)), T_target_source=T, timings=watch.read()
             )
-        verdict = check_shape(pair, verdict, lambda other: next(self.search(other, Priors(), watch)))
+        verdict = check_shape(pair, verdict, lambda other: next(self.search(other, Priors(), watch)), watch)
         return conclude(pair, verdict, self.spread, self.settings, watch)
 
     def search(self, pair: Pair, priors: Priors, watch: Stopwatch) -> Iterator[Verdict]:
         """The verdict after each proposer and the rivals of its leader, until one is sure."""
         hypotheses = Hypotheses(None if priors.guess is None else pair.centred(priors.guess))
         score = Scorer(pair, self.settings.polish_method, watch)
+        verdict = None
         for proposed in self._proposers(pair, priors, watch):
             hypotheses = score(hypotheses.add_proposal(proposed.proposal), proposed.seeds)
+            if verdict and hypotheses.tells_the_same_as(verdict.hypotheses):
+                continue
             verdict = self._challenge(score, hypotheses)
             hypotheses = verdict.hypotheses
             yield verdict
@@ -106,6 +109,8 @@ class Registrar:
             moving = self._proposers.past_escort(score.pair, verdict.leader, score.watch)
             hypotheses = hypotheses.add_challenged(verdict.leader).add_proposal(moving.proposal)
             hypotheses = score(hypotheses, seeds + moving.seeds)
+            if hypotheses.tells_the_same_as(verdict.hypotheses):
+                return replace(verdict, hypotheses=hypotheses)
 
     def load(self, points: ArrayLike | Cloud, side: str) -> Cloud:
         """Clean a source or a target. Pass the result to `register` to reuse a map's voxels and trees."""
