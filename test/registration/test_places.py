@@ -1,7 +1,7 @@
 """Scenes that are built to fool the verdict."""
 
 from functools import cache
-from itertools import islice
+from itertools import islice, product
 
 import numpy as np
 import pytest
@@ -50,8 +50,16 @@ def test_a_right_guess_is_kept_and_accepted(name):
 
 
 def test_a_trailer_on_an_empty_field_does_not_pass_for_standing_still():
-    accepted_right(pairs_in("field"), lambda _: None)
-    accepted_right(pairs_in("field"), lambda _: np.eye(4))
+    for pair, guess in product(pairs_in("field"), (None, np.eye(4))):
+        result = register(pair.source, pair.target, guess=guess)
+        assert not result.accepted or pose_error(result.T_target_source, pair.T_target_source)[1] < 0.6
+
+
+def test_an_exact_tie_is_rejected_however_low_the_threshold():
+    lidar, room = BEAMS_16, scenes.bare_room((24, 10, 3))
+    rng = np.random.default_rng(0)
+    source, target = (lidar.scan(rng, [room], T) for T in (stand(3, 1, 1, 0.4), stand(-2, 0.5, 1)))
+    assert register(source, target, min_confidence=0.01).code is Code.AMBIGUOUS
 
 
 @pytest.mark.parametrize("name", ["tunnel", "colonnade"])

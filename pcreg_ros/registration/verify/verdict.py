@@ -71,7 +71,7 @@ class Verifier:
         if double := _double(pair, ranking, hypotheses):
             best, confidence = replace(best, rival=double), min(confidence, 0.5)
         estimate, code, reason = leader, Code.ALIGNED, f"aligned: {leader.evidence.overlap:.0%} overlap"
-        if confidence <= self.min_confidence:
+        if double or confidence <= self.min_confidence:
             estimate = best_rejected(pair, ranking, hypotheses)
             code, reason = _explain(pair, best, confidence, unconstrained)
         return Verdict(hypotheses, leader, estimate, code, reason, confidence, unconstrained)
