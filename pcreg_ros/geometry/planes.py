@@ -39,7 +39,7 @@ class Planes:
         return self.thickness_m / (self.width_m + 1e-20)
 
     def covers(self, offsets_m: Points) -> Mask:
-        """Whether a point at this offset from each plane's own lies over the plane, and not beyond its edge."""
+        """Whether a point at this offset lies over each plane, and not beyond its edge."""
         covered: Mask = dots(offsets_m, offsets_m) - dots(offsets_m, self.normals) ** 2 < self.length_m**2
         return covered
 

@@ -28,7 +28,7 @@ def conclude(
         ):
             T = pair.constrain(fit.T_target_source)
     with watch.stage("verify"):
-        covariance = UNKNOWN_VARIANCE * np.eye(6)
+        covariance: Floats = UNKNOWN_VARIANCE * np.eye(6)
         if verdict.accepted and len(fit.points):
             covariance = _covariance(pair, fit, T, spread_factor(spread, estimate))
     unconstrained = verdict.unconstrained
