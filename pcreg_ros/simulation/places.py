@@ -15,6 +15,7 @@ from pcreg_ros.simulation.mesh import BOX, CYLINDER, Mesh, Rng, foliage, stand
 from pcreg_ros.simulation.things import pick
 
 ORIGIN = stand(0, 0)
+RACK_SHARE = 0.6  # of a warehouse's racks lie beside the part of its lanes that pairs are taken in
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def warehouse(seed: int, changed: float = 0.0) -> Place:
             if filled < full:
                 size = (0.285 * bay, 1.1, level * (0.4 + 0.43 * height))
                 mesh.add(BOX, ORIGIN, size, (x + slot * bay + 0.08 * (shift - 0.5), y + across, z))
-    return Place(mesh, bay, 0.6 * bays * bay, 0.4, rng.uniform(0.5, 1.8), (-pitch, 0, pitch))
+    return Place(mesh, bay, RACK_SHARE * bays * bay, 0.4, rng.uniform(0.5, 1.8), (-pitch, 0, pitch))
 
 
 def car_park(seed: int, changed: float = 0.0) -> Place:

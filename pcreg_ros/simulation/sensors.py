@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pcreg_ros.geometry.arrays import Floats, Points, Transform, dots
+from pcreg_ros.geometry.arrays import Floats, Indices, Points, Transform, dots
 from pcreg_ros.simulation.mesh import Mesh, Rng
 from pcreg_ros.simulation.things import log_uniform, pick
 from pcreg_ros.simulation.weather import ripples
@@ -31,6 +31,13 @@ class Sensor:
         """Returns in the sensor's frame, smeared if it moves by `travel_m` during the sweep."""
         origins = T_world_sensor[:3, 3] + np.multiply.outer(np.linspace(-0.5, 0.5, len(self.rays)), travel_m)
         directions = self.rays @ T_world_sensor[:3, :3].T.astype(np.float32)
+        points, _ = self.returns(rng, meshes, origins, directions)
+        return points
+
+    def returns(
+        self, rng: Rng, meshes: Sequence[Mesh], origins: Points, directions: Points
+    ) -> tuple[Points, Indices]:
+        """Of the rays, fired from these places: each point in the sensor's frame, and its ray."""
         range_m, cosine = meshes[0].cast(origins, directions)
         for mesh in meshes[1:]:
             other_m, other_cosine = mesh.cast(origins, directions)
@@ -53,9 +60,11 @@ class Sensor:
             error_m += self.warp * range_m * ripples(rng, rays, 0.6)
             error_m += 0.7 * self.noise_per_m2 * range_m**2 * ripples(rng, rays, 0.06)
         points: Points = rays * (range_m + error_m).astype(np.float32)[:, None]
+        fired = np.flatnonzero(seen)
         if self.reports_misses:
+            fired = np.concatenate([fired, np.flatnonzero(missed)])
             points = np.concatenate([points, self.rays[missed] * np.float32(self.max_range_m)])
-        return points
+        return points, fired
 
 
 def _unit(x: Floats, y: Floats, z: Floats) -> Points:
