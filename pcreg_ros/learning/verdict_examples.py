@@ -15,7 +15,7 @@ from pcreg_ros.registration.pair import Pair
 from pcreg_ros.registration.prepare import UnusableError, prepare
 from pcreg_ros.registration.priors import Priors
 from pcreg_ros.registration.registrar import Registrar
-from pcreg_ros.registration.verify.classifier import Duel, duel, fit_features, near_guess
+from pcreg_ros.registration.verify.classifier import Duel, duel, fit_features
 from pcreg_ros.registration.verify.verdict import EXCLUSIVE, Verdict
 from pcreg_ros.runtime.stopwatch import Stopwatch
 from pcreg_ros.simulation.known_pairs import KnownPair, Trial
@@ -60,7 +60,7 @@ def _contest(registrar: Registrar, pair: Pair, verdict: Verdict, trial: Trial) -
     return Contest(
         trial.family,
         [features[number] for number in order],
-        [near_guess(pair, hypothesis, hypotheses) for hypothesis in kept],
+        [hypotheses.near_guess(hypothesis) for hypothesis in kept],
         [[duel(pair, own, rival, hypotheses) for rival in kept] for own in kept],
         labels[order].tolist(),
     )

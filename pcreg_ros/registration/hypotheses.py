@@ -9,6 +9,7 @@ import numpy as np
 
 from pcreg_ros.geometry.arrays import Transform
 from pcreg_ros.models.proposal import Proposal
+from pcreg_ros.registration.guess import Guess
 from pcreg_ros.registration.icp import FINE, ROUGH, Fit, Schedule, icp
 from pcreg_ros.registration.pair import Pair
 from pcreg_ros.registration.verify.evidence import Evidence, gather
@@ -41,7 +42,7 @@ class Hypothesis:
 class Hypotheses:
     """All that have been scored, in order, and the network's matches that bear on them."""
 
-    T_guess: Transform | None = None
+    guess: Guess | None = None
     scored: tuple[Hypothesis, ...] = ()
     proposals: tuple[Proposal, ...] = ()
     challenged: tuple[Hypothesis, ...] = ()  # those whose rivals have been looked for
@@ -54,6 +55,14 @@ class Hypotheses:
 
     def tells_the_same_as(self, earlier: "Hypotheses") -> bool:
         return len(self.scored) == len(earlier.scored) and len(self.proposals) == len(earlier.proposals)
+
+    def near_guess(self, own: Hypothesis, rival: Hypothesis | None = None) -> float:
+        """From 0 to 1: how far the guess, if there is one, speaks for a hypothesis."""
+        if self.guess is None:
+            return 0.0
+        return (
+            self.guess.credit(own.T_settled, rival.T_settled) if rival else self.guess.nearness(own.T_settled)
+        )
 
     def best_proposal(self, hypothesis: Hypothesis) -> Proposal | None:
         """The one with most matches that agree with a hypothesis."""

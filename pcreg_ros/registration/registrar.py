@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from pcreg_ros.models import weights
 from pcreg_ros.registration.cloud import Cloud, example_cloud, example_sweep
 from pcreg_ros.registration.conclude import conclude
+from pcreg_ros.registration.guess import guess_for
 from pcreg_ros.registration.hypotheses import Hypotheses, Scorer
 from pcreg_ros.registration.pair import Pair
 from pcreg_ros.registration.prepare import UnusableError, clean, prepare
@@ -52,14 +53,16 @@ class Registrar:
         target: ArrayLike | Cloud,
         *,
         guess: ArrayLike | None = None,
+        guess_covariance: ArrayLike | None = None,
         candidates: Iterable[ArrayLike] = (),
     ) -> Registration:
         """Find T_target_source between two (N, 3) arrays in metres.
 
-        A `guess` is polished, and the network runs only if that is not convincing. `candidates`
+        A `guess` is polished, and the network runs only if that is not convincing. It settles a tie
+        with any pose or, given `guess_covariance`, only with one well outside that. `candidates`
         compete with the network's poses.
         """
-        watch, given = Stopwatch(), Priors.checked(guess, candidates)
+        watch, given = Stopwatch(), Priors.checked(guess, candidates, guess_covariance)
         with watch.stage("prepare"):
             clouds = self._workers.map(
                 lambda entry: self.load(*entry), [(source, "source"), (target, "target")]
@@ -79,7 +82,7 @@ class Registrar:
 
     def search(self, pair: Pair, priors: Priors, watch: Stopwatch) -> Iterator[Verdict]:
         """The verdict after each proposer and the rivals of its leader, until one is sure."""
-        hypotheses = Hypotheses(None if priors.guess is None else pair.centred(priors.guess))
+        hypotheses = Hypotheses(guess_for(pair, priors))
         score = Scorer(pair, self.settings.polish_method, watch)
         verdict = None
         for proposed in self._proposers(pair, priors, watch):
@@ -130,6 +133,7 @@ def register(
     target: ArrayLike,
     *,
     guess: ArrayLike | None = None,
+    guess_covariance: ArrayLike | None = None,
     candidates: Iterable[ArrayLike] = (),
     **settings: Any,
 ) -> Registration:
@@ -137,7 +141,9 @@ def register(
     chosen = Settings(**settings)
     file = weights.locate(chosen.model).stat()
     registrar = _shared_registrar(chosen, (file.st_ino, file.st_size, file.st_mtime_ns, file.st_ctime_ns))
-    return registrar.register(source, target, guess=guess, candidates=candidates)
+    return registrar.register(
+        source, target, guess=guess, guess_covariance=guess_covariance, candidates=candidates
+    )
 
 
 @lru_cache(maxsize=4)

@@ -15,7 +15,6 @@ from pcreg_ros.registration.pair import Pair
 SURE_MATCHES = 48  # the surest tenth, which is far more often right
 FINALISTS = 8  # duels cost their square
 NO_RIVAL_LOG_ODDS = -8.0  # a rival that fits worse is as good as none
-NEAR_GUESS = 1.0  # in scales: how far ICP usually moves a good guess
 
 
 @dataclass(frozen=True)
@@ -77,13 +76,6 @@ def _match_features(hypothesis: Hypothesis, hypotheses: Hypotheses) -> MatchFeat
     )
 
 
-def near_guess(pair: Pair, hypothesis: Hypothesis, hypotheses: Hypotheses) -> float:
-    """From 1 at the guess to 0 far from it, or without one."""
-    if hypotheses.T_guess is None:
-        return 0.0
-    return 1 / (1 + (pair.distance(hypothesis.T_settled, hypotheses.T_guess) / NEAR_GUESS) ** 2)
-
-
 def duel(pair: Pair, own: Hypothesis, rival: Hypothesis, hypotheses: Hypotheses) -> Duel:
     """Things that moved between the scans violate free space under both poses, and so drop out."""
     here, there = own.evidence, rival.evidence
@@ -102,7 +94,7 @@ def duel(pair: Pair, own: Hypothesis, rival: Hypothesis, hypotheses: Hypotheses)
         ),
         rival_violations=there.sight.features.violations,
         rival_same_place=there.sight.features.same_place,
-        rival_near_guess=near_guess(pair, rival, hypotheses),
+        rival_near_guess=hypotheses.near_guess(rival, own),
     )
 
 
@@ -126,12 +118,13 @@ class Classifier:
         ranking = []
         for own in finalists:
             hypothesis = hypotheses.scored[own]
-            near = near_guess(pair, hypothesis, hypotheses)
+            near = hypotheses.near_guess(hypothesis)
             rivals: list[Hypothesis | None] = [None]
             rows = [duel_features(features[own], Duel(), near, fits[own], NO_RIVAL_LOG_ODDS)]
             for other in finalists[finalists != own]:
                 rivals.append(hypotheses.scored[other])
                 contest = duel(pair, hypothesis, hypotheses.scored[other], hypotheses)
+                near = hypotheses.near_guess(hypothesis, hypotheses.scored[other])
                 rows.append(duel_features(features[own], contest, near, fits[own], fits[other]))
             log_odds = self.duel(rows)
             hardest = int(log_odds.argmin())

@@ -11,7 +11,7 @@ from pcreg_ros.models.proposal import Proposal
 from pcreg_ros.registration.codes import Code
 from pcreg_ros.registration.hypotheses import Hypotheses, Hypothesis
 from pcreg_ros.registration.pair import Pair
-from pcreg_ros.registration.verify.classifier import NEAR_GUESS, Classifier, Ranked, near_guess
+from pcreg_ros.registration.verify.classifier import Classifier, Ranked
 from pcreg_ros.registration.verify.sight import Sight
 
 MIN_STIFFNESS = 0.003  # a few samples
@@ -72,7 +72,7 @@ class Verifier:
             best, confidence = replace(best, rival=double), min(confidence, 0.5)
         estimate, code, reason = leader, Code.ALIGNED, f"aligned: {leader.evidence.overlap:.0%} overlap"
         if double or confidence <= self.min_confidence:
-            estimate = best_rejected(pair, ranking, hypotheses)
+            estimate = _best_rejected(ranking, hypotheses)
             code, reason = _explain(pair, best, confidence, unconstrained)
         return Verdict(hypotheses, leader, estimate, code, reason, confidence, unconstrained)
 
@@ -107,13 +107,14 @@ def _double(pair: Pair, ranking: list[Ranked], hypotheses: Hypotheses) -> Hypoth
     The classifier may still favour one of the two, but only for its scan pattern or its overlap.
     """
     best, leader = ranking[0], ranking[0].hypothesis
-    if near_guess(pair, leader, hypotheses) > 0.5 or not leader.evidence.sight.confirmed.any():
+    if not leader.evidence.sight.confirmed.any():
         return None
     for other in ranking[1:]:
         rival = other.hypothesis
         refuted = count(rival.evidence.sight.violating & ~leader.evidence.sight.violating)
         if (
             refuted < TELLING_VIOLATIONS
+            and hypotheses.near_guess(leader, rival) <= 0.5
             and rival.evidence.overlap >= MAIN_OVERLAP
             and other.fit_log_odds > best.fit_log_odds - DOUBLE_LOG_ODDS
             and pair.distance(leader.T_settled, rival.T_settled) > EXCLUSIVE
@@ -122,12 +123,11 @@ def _double(pair: Pair, ranking: list[Ranked], hypotheses: Hypotheses) -> Hypoth
     return None
 
 
-def best_rejected(pair: Pair, ranking: list[Ranked], hypotheses: Hypotheses) -> Hypothesis:
+def _best_rejected(ranking: list[Ranked], hypotheses: Hypotheses) -> Hypothesis:
     """The polished guess; else, of poses that fit alike, the least turned."""
     best = ranking[0]
-    if hypotheses.T_guess is not None:
-        stayed = pair.distance(best.hypothesis.T_settled, hypotheses.T_guess) < NEAR_GUESS
-        return best.hypothesis if stayed else hypotheses.scored[0]
+    if hypotheses.guess:
+        return best.hypothesis if hypotheses.near_guess(best.hypothesis) > 0.5 else hypotheses.scored[0]
     if best.hypothesis.evidence.overlap < MAIN_OVERLAP:
         return best.hypothesis
     tied = [entry.hypothesis for entry in ranking if best.log_odds - entry.log_odds < TIE_LOG_ODDS]
