@@ -16,7 +16,8 @@ from pcreg_ros.registration.prepare import UnusableError, prepare
 from pcreg_ros.registration.priors import Priors
 from pcreg_ros.registration.registrar import Registrar
 from pcreg_ros.registration.verify.classifier import Duel, duel, fit_features
-from pcreg_ros.registration.verify.verdict import EXCLUSIVE, Verdict
+from pcreg_ros.registration.verify.doubles import EXCLUSIVE
+from pcreg_ros.registration.verify.verdict import Verdict
 from pcreg_ros.runtime.stopwatch import Stopwatch
 from pcreg_ros.simulation.known_pairs import KnownPair, Trial
 

@@ -8,6 +8,7 @@ from pcreg_ros.geometry.arrays import Transform
 from pcreg_ros.geometry.transforms import apply, invert
 from pcreg_ros.registration.cloud import Cloud
 from pcreg_ros.registration.pair import Pair
+from pcreg_ros.registration.verify.escort import EXPLAINED
 
 UNEQUAL_SCALES = 1.5  # beyond this ratio, the larger cloud has too few samples in the shared part
 SHARED_VIEW_MARGIN = 4.0  # in scales, for the prior's error
@@ -16,7 +17,6 @@ NEAR_RANGE = 0.5  # the quantile that parts near from far
 # Each scale samples other points and sees other detail, so its mistakes are fresh ones.
 COARSER = 1.4
 OTHER_SCALES = (0.85, 1.15, 0.7, 1.8, 0.6, 2.2)
-EXPLAINED = 0.25  # in scales: a little over a fine voxel
 MIN_UNEXPLAINED_SHARE = 0.04  # a still sensor's noise leaves less
 MIN_MAIN_PLANE_SHARE = 0.45  # at this, most of the network's points are spent on a floor
 

@@ -13,6 +13,7 @@ from pcreg_ros.registration.guess import Guess
 from pcreg_ros.registration.icp import FINE, ROUGH, Fit, Schedule, icp
 from pcreg_ros.registration.pair import Pair
 from pcreg_ros.registration.verify.evidence import Evidence, gather
+from pcreg_ros.registration.verify.sight import Sight
 from pcreg_ros.runtime.stopwatch import Stopwatch
 
 Method = Literal["guess", "candidate", "network"]
@@ -36,6 +37,7 @@ class Hypothesis:
     T_settled: Transform  # evidence is only fair to a pose at rest
     evidence: Evidence
     polish: Callable[[], Fit]  # ICP on the fine clouds, which runs at most once
+    polished_sight: Callable[[], Sight]
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,5 +95,9 @@ class Scorer:
                 with self.watch.stage("verify"):
                     evidence = gather(self.pair, T_settled)
                 polish = cache(partial(icp, *self.pair.fine, T_settled, FINE, self.icp_method))
-                scored.append(Hypothesis(seed.method, T_seed, T_settled, evidence, polish))
+                sight = cache(partial(self._polished_sight, polish))
+                scored.append(Hypothesis(seed.method, T_seed, T_settled, evidence, polish, sight))
         return replace(hypotheses, scored=tuple(scored))
+
+    def _polished_sight(self, polish: Callable[[], Fit]) -> Sight:
+        return Sight.of(self.pair, self.pair.constrain(polish().T_target_source))

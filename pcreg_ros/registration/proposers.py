@@ -12,12 +12,12 @@ from pcreg_ros.registration.hypotheses import Hypothesis, Seed
 from pcreg_ros.registration.icp import FINE, FROM_PRIOR, IN_PLACE, first_samples
 from pcreg_ros.registration.pair import Pair
 from pcreg_ros.registration.priors import Priors
+from pcreg_ros.registration.verify.escort import says_still
 from pcreg_ros.runtime.stopwatch import Stopwatch
 from pcreg_ros.runtime.workers import Workers
 
 # Of the best pose's matches. A pose with fewer than the first is worth its ICP only in doubt.
 STRONG_SUPPORT, MIN_SUPPORT = 0.4, 0.2
-STILL = 0.5  # of the feature same_place: the sensors are within a quarter of a scale
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Proposers:
 
         The world would then be what it leaves unexplained.
         """
-        if leader.evidence.sight.features.same_place < STILL:
+        if not says_still(leader):
             return Round([])
         with watch.stage("network"):
             rest = unexplained_parts(pair, leader.T_settled)

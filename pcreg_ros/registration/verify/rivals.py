@@ -29,7 +29,7 @@ OVERLAP_SAMPLES = 64
 OVERLAP_REACH = 0.6  # in scales
 MIN_OVERLAP_RATIO = 0.45  # to the leader's, whose scan lines may lie on each other
 MAX_SCREENED = 24
-MAX_RIVALS = 6  # each costs a short ICP
+MAX_RIVALS = 12  # each costs a short ICP
 FIRM_SAMPLES = 6  # that resist the weakest motion
 PUSH = 1.6  # in scales: beyond the reach of ICP
 
@@ -52,9 +52,11 @@ def _screened(pair: Pair, T_leader: Transform, others: Floats) -> Floats:
     """Those that stand a chance against the leader: by turns the cleanest and the closest fitting."""
     poses = np.concatenate([T_leader[None], others])
     for probes in SCREENINGS:
-        rates = _violation_rates(pair, poses, probes)
-        survivors = rates <= MAX_VIOLATION_RATIO * rates[0] + VIOLATION_SLACK
-        poses, rates = poses[survivors], rates[survivors]
+        violating, confirmed = _sight_counts(pair, poses, probes)
+        rates = (violating + 1) / (confirmed + 5)  # with no violations, more confirmed ones rank first
+        least_rates = (violating + 1 - 1.5 * np.sqrt(violating)) / (confirmed + 5)  # few probes, much chance
+        survivors = least_rates <= MAX_VIOLATION_RATIO * rates[0] + VIOLATION_SLACK
+        poses, rates, confirmed = poses[survivors], rates[survivors], confirmed[survivors]
     order = 1 + np.argsort(rates[1:], kind="stable")
     shortlisted = (np.arange(len(order)) < MAX_SCREENED) | (
         order <= MAX_SCREENED
@@ -63,6 +65,9 @@ def _screened(pair: Pair, T_leader: Transform, others: Floats) -> Floats:
     distances = _sample_distances(pair, poses[cleanest])
     overlaps = (distances < OVERLAP_REACH).mean(1)
     overlapping = overlaps >= MIN_OVERLAP_RATIO * overlaps[0]
+    overlapping |= (
+        confirmed[cleanest] > MIN_OVERLAP_RATIO * confirmed[0]
+    )  # far surfaces are too sparse to touch
     cleanest, distances = cleanest[overlapping], distances[overlapping]
     closest = cleanest[np.argsort(distances.mean(1), kind="stable")]
     ranked: Floats = poses[np.column_stack([cleanest, closest]).ravel()]
@@ -128,16 +133,13 @@ def _commonest(normals: Points) -> Floats:
     return direction
 
 
-def _violation_rates(pair: Pair, poses: Floats, probes: int) -> Floats:
-    """Free-space violations over confirmed probes. With no violations, more confirmed ones rank first."""
+def _sight_counts(pair: Pair, poses: Floats, probes: int) -> tuple[Floats, Floats]:
+    """For each pose, the probes that violate free space and those that are confirmed."""
     source, target = (thin(cloud.samples(pair.scale_m).probes, probes) for cloud in pair.clouds)
     forward = sight_gaps(pair.target, poses, source, pair.scale_m)
     backward = sight_gaps(pair.source, np.linalg.inv(poses), target, pair.scale_m)
     gaps = np.hstack([forward, backward])
-    rates: Floats = (np.count_nonzero(gaps > VIOLATION, 1) + 1) / (
-        np.count_nonzero(np.abs(gaps) < VIOLATION, 1) + 5
-    )
-    return rates
+    return np.count_nonzero(gaps > VIOLATION, 1), np.count_nonzero(np.abs(gaps) < VIOLATION, 1)
 
 
 def _sample_distances(pair: Pair, poses: Floats) -> Floats:

@@ -15,7 +15,7 @@ BIN = 0.15  # a few times the noise of a face
 REACH = 40.0  # either way: more than a cloud's usual width
 BESIDE = 1.5  # how far apart across the axis two sparse samples of one face may be
 MIN_VOTES = 3  # any two faces meet at some slide
-MIN_PEAK = 0.4  # of the second highest, since scan lines that fall on each other inflate the first
+MIN_PEAK = 0.3  # of the second highest, since scan lines that fall on each other inflate the first
 PEAKS = 16  # a rack has three pallets to a bay
 MIN_TURNED_VOTES = 0.6  # of the votes with no turn
 

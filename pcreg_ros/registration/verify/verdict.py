@@ -12,16 +12,14 @@ from pcreg_ros.registration.codes import Code
 from pcreg_ros.registration.hypotheses import Hypotheses, Hypothesis
 from pcreg_ros.registration.pair import Pair
 from pcreg_ros.registration.verify.classifier import Classifier, Ranked
+from pcreg_ros.registration.verify.doubles import EXCLUSIVE, MAIN_OVERLAP, TELLING_VIOLATIONS, find_double
+from pcreg_ros.registration.verify.escort import far_shift_m
 from pcreg_ros.registration.verify.sight import Sight
 
 MIN_STIFFNESS = 0.003  # a few samples
 FALSE_STIFFNESS = 0.015  # what a bare corridor can reach
 PUSH = 1.0  # in scales
-TELLING_VIOLATIONS = 4  # fewer come from stray returns
-EXCLUSIVE = 1.4  # in scales: two poses this far apart cannot both be right
-DOUBLE_LOG_ODDS = 4.0  # what scan lines that fall on each other can be worth
 SURE_CONFIDENCE = 0.985  # below this another attempt is worth its time
-MAIN_OVERLAP = 0.5  # with less, a loose fit is more likely a wrong one than a bare scene
 LOW_OVERLAP = 0.25  # the network seldom finds a pose with less
 # The rest only choose the words for a rejection, and its estimate.
 MIN_PARALLEL_SHARE = 0.29  # by chance it is 0.15
@@ -68,12 +66,15 @@ class Verifier:
         unconstrained = _free_motions(pair, leader)
         # Such a pose may happen to be right, as a guess often is, but nothing has measured it.
         confidence = 0.0 if len(unconstrained) else _confidence(pair, ranking)
-        if double := _double(pair, ranking, hypotheses):
+        if double := find_double(pair, ranking, hypotheses):
             best, confidence = replace(best, rival=double), min(confidence, 0.5)
         estimate, code, reason = leader, Code.ALIGNED, f"aligned: {leader.evidence.overlap:.0%} overlap"
         if double or confidence <= self.min_confidence:
             estimate = _best_rejected(ranking, hypotheses)
-            code, reason = _explain(pair, best, confidence, unconstrained)
+            code, reason = _explain(pair, best, confidence, unconstrained, double is not None)
+        elif shift_m := far_shift_m(pair, leader):
+            code, confidence = Code.AMBIGUOUS, 0.0
+            reason = f"ambiguous: what is near stood still, but what is far moved by {shift_m:.2g} m"
         return Verdict(hypotheses, leader, estimate, code, reason, confidence, unconstrained)
 
 
@@ -101,28 +102,6 @@ def _confidence(pair: Pair, ranking: list[Ranked]) -> float:
     return float(chances[0] / max(chances[0] + chances[apart > EXCLUSIVE].sum(), 1))
 
 
-def _double(pair: Pair, ranking: list[Ranked], hypotheses: Hypotheses) -> Hypothesis | None:
-    """A rival that no detail tells from the leader, and that no guess rules out.
-
-    The classifier may still favour one of the two, but only for its scan pattern or its overlap.
-    """
-    best, leader = ranking[0], ranking[0].hypothesis
-    if not leader.evidence.sight.confirmed.any():
-        return None
-    for other in ranking[1:]:
-        rival = other.hypothesis
-        refuted = count(rival.evidence.sight.violating & ~leader.evidence.sight.violating)
-        if (
-            refuted < TELLING_VIOLATIONS
-            and hypotheses.near_guess(leader, rival) <= 0.5
-            and rival.evidence.overlap >= MAIN_OVERLAP
-            and other.fit_log_odds > best.fit_log_odds - DOUBLE_LOG_ODDS
-            and pair.distance(leader.T_settled, rival.T_settled) > EXCLUSIVE
-        ):
-            return rival
-    return None
-
-
 def _best_rejected(ranking: list[Ranked], hypotheses: Hypotheses) -> Hypothesis:
     """The polished guess; else, of poses that fit alike, the least turned."""
     best = ranking[0]
@@ -135,7 +114,9 @@ def _best_rejected(ranking: list[Ranked], hypotheses: Hypotheses) -> Hypothesis:
     return max(alike, key=lambda hypothesis: hypothesis.T_settled[:3, :3].trace())
 
 
-def _explain(pair: Pair, best: Ranked, confidence: float, unconstrained: Floats) -> tuple[Code, str]:
+def _explain(
+    pair: Pair, best: Ranked, confidence: float, unconstrained: Floats, is_double: bool
+) -> tuple[Code, str]:
     evidence = best.hypothesis.evidence
     if evidence.overlap >= MAIN_OVERLAP and evidence.parallel_share < MIN_PARALLEL_SHARE:
         return Code.NO_SURFACES, "no surfaces: the clouds fill the same space, but like noise"
@@ -154,7 +135,7 @@ def _explain(pair: Pair, best: Ranked, confidence: float, unconstrained: Floats)
             Code.CONTRADICTION,
             "contradiction: the best pose puts points where the other sensor saw empty space",
         )
-    elif best.rival and best.rival.evidence.overlap >= MAIN_OVERLAP:
+    elif best.rival and (is_double or best.rival.evidence.overlap >= MAIN_OVERLAP):
         apart_m = pair.distance(best.hypothesis.T_settled, best.rival.T_settled) * pair.scale_m
         code = Code.AMBIGUOUS
         cause = (
