@@ -7,6 +7,7 @@ import numpy as np
 from pcreg_ros.geometry.arrays import Floats, Indices, Mask, Points, dots, kernel
 
 THICKNESS, WIDTH, LENGTH = 3, 4, 5  # the columns of a plane's row, after its normal
+MIN_WIDTH = 0.3  # of a plane's length; a narrower one is a scan line, whose normal says little
 MIN_ACROSS = 5  # points of other scan lines that must share a plane; fewer do so by chance
 
 
@@ -37,6 +38,10 @@ class Planes:
     def roughness(self) -> Floats:
         """Near 0 for a clean plane, and near 1 for foliage or a corner."""
         return self.thickness_m / (self.width_m + 1e-20)
+
+    @property
+    def is_wide(self) -> Mask:
+        return self.width_m > MIN_WIDTH * self.length_m
 
     def covers(self, offsets_m: Points) -> Mask:
         """Whether a point at this offset lies over each plane, and not beyond its edge."""

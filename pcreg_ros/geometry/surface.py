@@ -6,12 +6,11 @@ import numpy as np
 
 from pcreg_ros.geometry.arrays import Floats, Indices, Mask, Points
 from pcreg_ros.geometry.neighbours import KdTree
-from pcreg_ros.geometry.planes import LENGTH, WIDTH, Planes, across_lines, fit_planes
+from pcreg_ros.geometry.planes import LENGTH, MIN_WIDTH, WIDTH, Planes, across_lines, fit_planes
 from pcreg_ros.geometry.voxels import occupied_cells, spread_indices, thin
 
 PLANE_NEIGHBOURS = 10  # about the ring of voxels around a point
 SPARSE_POINTS = 1024  # a cloud this small has nothing to spare, so only duplicates are merged
-LINE_WIDTH = 0.3  # of its length: a narrower neighbourhood is one scan line
 LINE_NEIGHBOURS = 20
 LINE_STRIDE = 3  # in voxels, as are the next two: neighbours this sparse reach the next scan line
 LINE_TOLERANCE = 0.2
@@ -55,7 +54,7 @@ class Surface:
         missing = indices[~self._has_plane[indices]]
         if len(missing):
             rows = self.local_planes(missing).rows
-            on_line = rows[:, WIDTH] < LINE_WIDTH * rows[:, LENGTH]
+            on_line = rows[:, WIDTH] < MIN_WIDTH * rows[:, LENGTH]
             if on_line.any():
                 rows[on_line] = self._fit_across_lines(missing[on_line])
             self._planes[missing] = rows

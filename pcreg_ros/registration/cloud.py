@@ -7,12 +7,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from pcreg_ros.geometry.arrays import Floats, Points, dots, kernel
+from pcreg_ros.geometry.arrays import Floats, Indices, Points, dots, kernel
 from pcreg_ros.geometry.statistics import median
 from pcreg_ros.geometry.surface import Surface
 from pcreg_ros.geometry.voxels import natural_scale, thin
-from pcreg_ros.registration.missed_rays import without_missed_rays
+from pcreg_ros.registration.missed_rays import inside_shell
 from pcreg_ros.registration.samples import Samples
+from pcreg_ros.registration.settings import NO_CROP, Crop
 from pcreg_ros.registration.verify.visibility import Viewpoint, find_viewpoint
 
 FINE_VOXEL = 0.2  # in scales, as is the next
@@ -27,15 +28,6 @@ Form = TypeVar("Form")
 
 
 @dataclass(frozen=True)
-class Crop:
-    """The points to keep, in the cloud's own frame."""
-
-    min_range_m: float = 0.0
-    max_range_m: float = np.inf
-    box_m: tuple[float, ...] = ()  # x, y, z minima, then maxima
-
-
-@dataclass(frozen=True)
 class Surfaces:
     fine: Surface  # for the last polish
     support: Surface  # for all else
@@ -44,11 +36,13 @@ class Surfaces:
 class Cloud:
     """`points` are float32, relative to `centre_m`, so map coordinates lose no precision."""
 
-    def __init__(self, points: Points, centre_m: Floats, whole: "Cloud | None" = None) -> None:
+    def __init__(
+        self, points: Points, centre_m: Floats, whole: "Cloud | None" = None, scale_m: float | None = None
+    ) -> None:
         """`whole` is the cloud that these points were cut from."""
         self.points = points
         self.centre_m = centre_m
-        self.scale_m = natural_scale(points)
+        self.scale_m = natural_scale(points) if scale_m is None else scale_m
         self.radius_m = _distance_quantile(points, np.zeros(3), RADIUS_QUANTILE)
         self._surfaces: dict[float, Surfaces] = {}
         self._crops: dict[tuple[float, ...], Cloud] = {}
@@ -57,14 +51,12 @@ class Cloud:
             self.viewpoint = whole.viewpoint
 
     @classmethod
-    def clean(cls, raw: Points, crop: Crop = Crop()) -> "Cloud":
-        """Drop points that are not finite or outside `crop`, and missed rays: at range 0 or the greatest."""
-        raw = np.require(without_missed_rays(raw), requirements=["C", "A"]).view()
-        raw.flags.writeable = False  # one compiled form, whoever owns the array
-        box_m = np.array(crop.box_m or (-np.inf,) * 3 + (np.inf,) * 3, float)
-        max_range_m = min(float(crop.max_range_m), MAX_COORDINATE_M)
-        limits = (float(crop.min_range_m), max_range_m, box_m)
-        return cls(*_centre_kept_points(raw, *limits))
+    def clean(cls, raw: Points, crop: Crop = NO_CROP) -> "Cloud":
+        return cls.of_rows(raw, valid_rows(raw, crop))
+
+    @classmethod
+    def of_rows(cls, raw: Points, rows: Indices) -> "Cloud":
+        return cls(*_centred(_read_only(raw), rows))
 
     @cached_property
     def viewpoint(self) -> Viewpoint | None:
@@ -93,6 +85,10 @@ class Cloud:
 
         return _recall(self._samples, scale_m, build)
 
+    def bent(self, points: Points) -> "Cloud":
+        """With each point moved a little."""
+        return Cloud(points, self.centre_m, scale_m=self.scale_m)
+
     def within(self, middle_m: Floats, radius_m: float) -> "Cloud":
         """The part inside a ball, given in the cloud's own frame."""
         offsets = self.points - (middle_m - self.centre_m).astype(np.float32)
@@ -108,6 +104,20 @@ class Cloud:
     def range_m(self, quantile: float) -> float:
         """The distance from the frame's origin within which this share of the points lies."""
         return _distance_quantile(self.points, -self.centre_m, quantile)
+
+
+def valid_rows(raw: Points, crop: Crop) -> Indices:
+    """Not those that are infinite, NaN or outside `crop`, nor missed rays: at range 0 or the greatest."""
+    box_m = np.array(crop.box_m or (-np.inf,) * 3 + (np.inf,) * 3, float)
+    max_range_m = min(float(crop.max_range_m), MAX_COORDINATE_M)
+    return _valid_rows(_read_only(raw), float(crop.min_range_m), max_range_m, box_m, *inside_shell(raw))
+
+
+def _read_only(raw: Points) -> Points:
+    """So that a kernel has one compiled form, whoever owns the array."""
+    view = np.require(raw, requirements=["C", "A"]).view()
+    view.flags.writeable = False
+    return view
 
 
 def example_cloud(seed: int) -> Points:
@@ -138,17 +148,25 @@ def _recall(recent: dict[Key, Form], key: Key, build: Callable[[], Form]) -> For
 
 
 @kernel
-def _centre_kept_points(raw: Points, min_m: float, max_m: float, box_m: Floats) -> tuple[Points, Floats]:
+def _valid_rows(
+    raw: Points, min_m: float, max_m: float, box_m: Floats, ball_m: Floats, ball_radius_m: float
+) -> Indices:
     kept = np.empty(len(raw), np.uint32)
     count = 0
     for i in range(len(raw)):
         x, y, z = np.float64(raw[i, 0]), np.float64(raw[i, 1]), np.float64(raw[i, 2])
         square = x * x + y * y + z * z
         in_range = square > 0 and min_m**2 <= square <= max_m**2  # false for NaN
+        in_range &= (x - ball_m[0]) ** 2 + (y - ball_m[1]) ** 2 + (z - ball_m[2]) ** 2 < ball_radius_m**2
         if in_range and box_m[0] <= x <= box_m[3] and box_m[1] <= y <= box_m[4] and box_m[2] <= z <= box_m[5]:
             kept[count] = i
             count += 1
-    centre_m = np.zeros(3)
+    return kept[:count]
+
+
+@kernel
+def _centred(raw: Points, kept: Indices) -> tuple[Points, Floats]:
+    count, centre_m = len(kept), np.zeros(3)
     if count == 0:
         return np.empty((0, 3), np.float32), centre_m
     sample = np.empty(min(count, 255))

@@ -9,6 +9,8 @@ class Code(str, Enum):
     DIFFERENT_SIZES = "different_sizes"
     IMPLAUSIBLE_SIZE = "implausible_size"
     NO_POSE_YET = "no_pose_yet"
+    UNKNOWN_MOTION = "unknown_motion"
+    LOST = "lost"
     UNCONSTRAINED = "unconstrained"
     AMBIGUOUS = "ambiguous"
     NO_SURFACES = "no_surfaces"

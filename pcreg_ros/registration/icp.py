@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pcreg_ros.geometry.arrays import Floats, Indices, Points, Transform, dots, kernel
-from pcreg_ros.geometry.planes import LENGTH, THICKNESS, WIDTH
+from pcreg_ros.geometry.planes import LENGTH, THICKNESS, WIDTH, Planes
 from pcreg_ros.geometry.statistics import median
 from pcreg_ros.geometry.surface import Surface
 from pcreg_ros.geometry.transforms import apply, perturb
@@ -24,6 +24,7 @@ DAMPING = 1e-6  # keeps a motion that nothing resists at zero
 REWEIGHTINGS = 3  # far cheaper than finding partners again
 MEDIAN_SAMPLES = 200  # its cost grows with the square
 NEAR_REACHES = 1.5  # samples this far off may come into reach
+NO_PRIOR = np.zeros((7, 6))
 AXES = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
 
 
@@ -53,6 +54,45 @@ class Fit:
     gradients: Floats  # one row for each of them
 
 
+@dataclass(frozen=True)
+class Pairs:
+    """Samples of the source with their partners in the target."""
+
+    found: Indices  # among the samples
+    partner_planes: Planes
+    rows: Floats  # as `linearise` gives them, and the strengths too
+    strengths: Floats
+
+    @classmethod
+    def of(
+        cls, points: Points, planes: Planes, target: Surface, T: Transform, reach_m: float, gicp: bool
+    ) -> "Pairs":
+        partners = target.partners(apply(T, points), planes, reach_m)
+        found = np.flatnonzero(partners >= 0)
+        ends, end_planes = target.points.take(partners[found], 0), target.planes(partners[found])
+        return cls(found, end_planes, *linearise(T, points, planes.rows, found, ends, end_planes.rows, gicp))
+
+
+@dataclass(frozen=True)
+class Step:
+    change: Floats  # of the pose, and of any further unknowns that the rows have derivatives for
+    hessian: Floats  # without the prior's
+    pulls: Floats  # the weighted residuals
+    width_m: float  # of the kernel
+    needed_width_m: float
+    travel_m: float
+
+    @classmethod
+    def of(
+        cls, rows: Floats, strengths: Floats, prior: Floats, width_m: float, radius_m: float, voxel_m: float
+    ) -> "Step":
+        """`prior` is a quadratic cost on the change: its Hessian, with its gradient as one more row."""
+        return cls(*_robust_step(rows, strengths, prior, width_m, radius_m, voxel_m))
+
+    def is_last(self, settled_m: float) -> bool:
+        return self.travel_m < settled_m and self.width_m < 2 * self.needed_width_m
+
+
 def icp(source: Surface, target: Surface, T: Transform, schedule: Schedule, method: str) -> Fit:
     """Each round pairs samples of the source with the target, and solves for the best small motion."""
     voxel_m = source.voxel_m
@@ -61,23 +101,14 @@ def icp(source: Surface, target: Surface, T: Transform, schedule: Schedule, meth
     points, planes = source.points.take(chosen, 0), source.planes(chosen)
     radius_m = float(np.sqrt(np.square(points).sum() / max(len(points), 1))) + voxel_m
     for _ in range(schedule.rounds):
-        partners = target.partners(apply(T, points), planes, reach_m)
-        found = np.flatnonzero(partners >= 0)
-        partners = partners[found]
-        rows, strengths = linearise(
-            T,
-            points,
-            planes.rows,
-            found,
-            target.points.take(partners, 0),
-            target.planes(partners).rows,
-            method == "gicp",
-        )
-        step, hessian, pulls, width_m, needed_m = _robust_step(rows, strengths, width_m, radius_m, voxel_m)
-        T = perturb(T, step)
-        if _travel_m(step, radius_m) < schedule.settled * voxel_m and width_m < 2 * needed_m:
+        pairs = Pairs.of(points, planes, target, T, reach_m, method == "gicp")
+        step = Step.of(pairs.rows, pairs.strengths, NO_PRIOR, width_m, radius_m, voxel_m)
+        T, width_m = perturb(T, step.change), step.width_m
+        if step.is_last(schedule.settled * voxel_m):
             break
-    return Fit(T, hessian, points.take(found, 0), np.einsum("atp,tp->pa", rows[:6], pulls))
+    return Fit(
+        T, step.hessian, points.take(pairs.found, 0), np.einsum("atp,tp->pa", pairs.rows[:6], step.pulls)
+    )
 
 
 def first_samples(source: Surface, count: int) -> Indices:
@@ -167,38 +198,38 @@ def _travel_m(step: Floats, radius_m: float) -> float:
 
 @kernel
 def _robust_step(
-    rows: Floats, strengths: Floats, width_m: float, radius_m: float, voxel_m: float
-) -> tuple[Floats, Floats, Floats, float, float]:
-    """Reweighted least squares, with a kernel that narrows as the step settles.
-
-    Gives the step, the Hessian, the weighted residuals, the kernel's width and the width that the gaps need.
-    """
-    terms, pairs = strengths.shape
-    columns = rows.reshape(7, terms * pairs)
-    residuals, weights = columns[6].copy(), np.empty(terms * pairs)
-    step, hessian, gradient = np.zeros(6), np.empty((6, 6)), np.empty(6)
+    rows: Floats, strengths: Floats, prior: Floats, width_m: float, radius_m: float, voxel_m: float
+) -> tuple[Floats, Floats, Floats, float, float, float]:
+    """The fields of `Step`, by reweighted least squares with a kernel that narrows as the step settles."""
+    (terms, pairs), unknowns = strengths.shape, len(rows) - 1
+    columns = rows.reshape(unknowns + 1, terms * pairs)
+    residuals, weights = columns[unknowns].copy(), np.empty(terms * pairs)
+    step, hessian, gradient = np.zeros(unknowns), np.empty((unknowns, unknowns)), np.empty(unknowns)
     for _ in range(REWEIGHTINGS):
         for term in range(terms):
             for pair in range(pairs):
                 weights[term * pairs + pair] = (
                     strengths[term, pair] / (1 + (residuals[pair] / width_m) ** 2) ** 2
                 )
-        for a in range(6):
-            gradient[a] = _weighted_dot(weights, columns[a], residuals)
+        for a in range(unknowns):
+            gradient[a] = _weighted_dot(weights, columns[a], residuals) + prior[unknowns, a]
+            for b in range(unknowns):
+                gradient[a] += prior[a, b] * step[b]
             for b in range(a + 1):
                 hessian[a, b] = hessian[b, a] = _weighted_dot(weights, columns[a], columns[b])
         damping = DAMPING * (1 + hessian[0, 0] + hessian[1, 1] + hessian[2, 2])
         for a in range(6):
             hessian[a, a] += damping * (radius_m**2 if a >= 3 else 1.0)
-        change = np.linalg.solve(hessian, gradient)
-        for a in range(6):
+        change = np.linalg.solve(hessian + prior[:unknowns], gradient)
+        for a in range(unknowns):
             step[a] -= change[a]
             for i in range(len(residuals)):
                 residuals[i] -= change[a] * columns[a, i]
         gaps_m = np.abs(residuals[: pairs : 1 + pairs // MEDIAN_SAMPLES])
         needed_m = max(RESIDUAL_SPREADS * median(gaps_m), 0.03 * voxel_m)
         width_m = min(width_m, max(needed_m, width_m / 2, 2 * _travel_m(step, radius_m)))
-    return step, hessian, (weights * residuals).reshape(terms, pairs), width_m, needed_m
+    pulls = (weights * residuals).reshape(terms, pairs)
+    return step, hessian, pulls, width_m, needed_m, _travel_m(step, radius_m)
 
 
 @kernel

@@ -12,21 +12,23 @@ SAMPLES = 1024
 MIN_SHELL_SAMPLES = 12  # about 1% of the cloud; less does no harm
 THICKNESS = 0.003  # of the radius, either way: some add their noise to it
 CONTRAST = 3  # to a layer four times as thick just inside it
-MAX_OFFSET = 0.15  # of the radius: the cloud may be in the frame of the robot's base
+MAX_OFFSET = 0.25  # of the radius: the cloud may be in the frame of the robot's base
 MIN_DEPTH = 0.006  # of the radius: a flatter layer is a far wall, or the last scan line on level ground
+WIDER_LAYERS = (0.03, 0.02, 0.01)  # of the radius
 FIT_ROUNDS = 3  # a better centre picks better points
 
 
-def without_missed_rays(points: Points) -> Points:
+def inside_shell(points: Points) -> tuple[Floats, float]:
+    """The centre and the radius of a ball that holds the true returns. It is endless if no ray missed."""
     some = thin(points, SAMPLES).astype(float)
     ranges_m = _ranges_m(some, np.zeros(3))
     some = some[(ranges_m > 0) & (ranges_m < np.inf)]
     if len(some) < 4 * MIN_SHELL_SAMPLES:
-        return points
+        return np.zeros(3), np.inf
     for centre_m in (np.zeros(3), _fitted_centre(some)):
         if radius_m := _shell_radius_m(some, centre_m):
-            return points[_ranges_m(points, centre_m) < radius_m * (1 - 2 * THICKNESS)]
-    return points
+            return centre_m, radius_m * (1 - 2 * THICKNESS)
+    return np.zeros(3), np.inf
 
 
 def _ranges_m(points: Points, centre_m: Floats) -> Floats:
@@ -51,10 +53,21 @@ def _shell_radius_m(points: Points, centre_m: Floats) -> float | None:
 
 
 def _fitted_centre(points: Points) -> Floats:
-    """Of the sphere through the farthest points: |p|^2 = 2 c.p + k is linear in c and k."""
+    """Of the sphere through the farthest points."""
     centre_m: Floats = np.zeros(3)
     for _ in range(FIT_ROUNDS):
         farthest = points[np.argsort(_ranges_m(points, centre_m))[-3 * MIN_SHELL_SAMPLES :]]
-        rows = np.column_stack([2 * farthest, np.ones(len(farthest))])
-        centre_m = np.linalg.lstsq(rows, np.square(farthest).sum(1), rcond=None)[0][:3]
+        centre_m = _sphere_centre(farthest)
+    # The farthest are a small cap, which fixes the centre poorly if the ranges are noisy.
+    for thickness in WIDER_LAYERS:
+        ranges_m = _ranges_m(points, centre_m)
+        radius_m = np.sort(ranges_m)[-MIN_SHELL_SAMPLES]
+        centre_m = _sphere_centre(points[ranges_m >= (1 - thickness) * radius_m])
+    return centre_m
+
+
+def _sphere_centre(points: Points) -> Floats:
+    """|p|^2 = 2 c.p + k is linear in c and k."""
+    rows = np.column_stack([2 * points, np.ones(len(points))])
+    centre_m: Floats = np.linalg.lstsq(rows, np.square(points).sum(1), rcond=None)[0][:3]
     return centre_m

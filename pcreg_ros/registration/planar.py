@@ -55,8 +55,8 @@ class ScanPlanes:
 
 def raise_outlines(source: Cloud, target: Cloud) -> tuple[Cloud, Cloud, ScanPlanes | None]:
     """Walls of one height if both clouds are planar scans, and otherwise the clouds as they are."""
-    source_normal = _scan_normal(source)
-    target_normal = None if source_normal is None else _scan_normal(target)
+    source_normal = scan_normal(source)
+    target_normal = None if source_normal is None else scan_normal(target)
     if source_normal is None or target_normal is None:
         return source, target, None
     height_m = WALL_HEIGHT * min(source.radius_m, target.radius_m)
@@ -64,7 +64,7 @@ def raise_outlines(source: Cloud, target: Cloud) -> tuple[Cloud, Cloud, ScanPlan
     return _walls(source, source_normal, height_m), _walls(target, target_normal, height_m), planes
 
 
-def _scan_normal(cloud: Cloud) -> Floats | None:
+def scan_normal(cloud: Cloud) -> Floats | None:
     some = thin(cloud.points, 256).astype(float)
     variances, axes = np.linalg.eigh(np.cov(some.T))
     normal, thickness = axes[:, 0], np.sqrt(abs(variances[0])) / cloud.radius_m

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pcreg_ros.geometry.arrays import Transform
+from pcreg_ros.geometry.arrays import Points, Transform
 from pcreg_ros.geometry.transforms import apply, invert
-from pcreg_ros.registration.cloud import MIN_POINTS, Cloud, Crop
+from pcreg_ros.registration.cloud import MIN_POINTS, Cloud
 from pcreg_ros.registration.codes import Code
 from pcreg_ros.registration.limits import check_size
 from pcreg_ros.registration.pair import Pair
@@ -33,21 +33,23 @@ class UnusableError(Exception):
 
 def clean(points: ArrayLike, side: str, settings: CloudSettings) -> Cloud:
     """Check, convert to metres and crop the source or the target."""
+    return Cloud.clean(in_metres(points, side, settings.unit_m), settings.crop)
+
+
+def in_metres(points: ArrayLike, side: str, unit_m: float) -> Points:
     raw = np.asarray(points)
     if raw.ndim != 2 or raw.shape[1] != 3 or raw.dtype.kind not in "fiu":
         raise ValueError(f"{side} must be an (N, 3) array of numbers, not {raw.dtype} {raw.shape}")
     check_size(len(raw), side)
     if raw.dtype != np.float32:
         raw = raw.astype(np.float64, copy=False)
-    if settings.unit_m != 1:
-        raw = raw * settings.unit_m
-    return Cloud.clean(raw, Crop(settings.min_range_m, settings.max_range_m or np.inf, settings.box_m))
+    return raw if unit_m == 1 else raw * unit_m
 
 
 def prepare(source: Cloud, target: Cloud, priors: Priors) -> Iterator[tuple[Pair, Priors]]:
     """The pair to search, cut down to where the prior points; then the whole, in case the prior is wrong."""
-    _check_points(source, "source")
-    _check_points(target, "target")
+    check_points(source, "source")
+    check_points(target, "target")
     near = _near_prior(source, target, priors.most_trusted)
     yield _at_one_scale(*near), priors
     if near != (source, target) and not (is_map_for(source, target) or is_map_for(target, source)):
@@ -59,7 +61,7 @@ def is_map_for(large: Cloud, small: Cloud) -> bool:
     return large.radius_m > UNSEARCHABLE_RADIUS_RATIO * small.radius_m > 0
 
 
-def _check_points(cloud: Cloud, side: str) -> None:
+def check_points(cloud: Cloud, side: str) -> None:
     count = len(cloud.points)
     if count < MIN_POINTS:
         reason = f"too few points: the {side} has {count} valid, and {MIN_POINTS} are needed"

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pcreg_ros.geometry.arrays import Floats, Mask, Transform
+from pcreg_ros.geometry.uncertain import UncertainPose
 from pcreg_ros.registration.codes import Code
 
 UNKNOWN_VARIANCE = 1e6  # finite, since filters and JSON both choke on inf
@@ -40,6 +41,10 @@ class Registration:
     """The network's keypoint matches, surest first: a source and a target point, each in its own frame."""
     match_agrees: Mask = field(default_factory=lambda: np.zeros(0, bool), repr=False)
     """Which of the matches the pose explains."""
+
+    @property
+    def pose(self) -> UncertainPose:
+        return UncertainPose(self.T_target_source, self.covariance)
 
     @classmethod
     def rejected(cls, code: Code, reason: str) -> "Registration":

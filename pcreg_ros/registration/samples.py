@@ -44,11 +44,11 @@ class Samples:
             (1 - main_share) / max(len(chosen) - main_samples, 1),
         )
         probes = returns.take(fine.firsts[fine.sample(PROBES)], 0)
-        trusted = _trusted(points, planes, viewpoint, support.voxel_m)
+        trusted = trusted_planes(points, planes, viewpoint, support.voxel_m)
         return cls(points, planes, normals, trusted, on_main_plane, weights, probes)
 
 
-def _trusted(points: Points, planes: Planes, viewpoint: Viewpoint | None, voxel_m: float) -> Mask:
+def trusted_planes(points: Points, planes: Planes, viewpoint: Viewpoint | None, voxel_m: float) -> Mask:
     """Far down a corridor, the scan lines on its walls and floor form planes across it that are not there.
 
     So a stretched plane counts only if it is seen at a flat angle, or if nothing beside it is nearer.

@@ -1,5 +1,6 @@
 """The engine's settings. None has to be set."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,18 @@ _UNIT = "The length of one unit of the {} cloud: 0.001 for millimetres. Poses ar
 
 
 @dataclass(frozen=True)
+class Crop:
+    """The points to keep, in the cloud's own frame."""
+
+    min_range_m: float = 0.0
+    max_range_m: float = math.inf
+    box_m: tuple[float, ...] = ()  # x, y, z minima, then maxima
+
+
+NO_CROP = Crop()
+
+
+@dataclass(frozen=True)
 class CloudSettings:
     """The settings that apply to one of the two clouds."""
 
@@ -19,6 +32,10 @@ class CloudSettings:
     max_range_m: float
     box_m: tuple[float, ...]
     unit_m: float
+
+    @property
+    def crop(self) -> Crop:
+        return Crop(self.min_range_m, self.max_range_m or math.inf, self.box_m)
 
 
 @dataclass(frozen=True, kw_only=True)

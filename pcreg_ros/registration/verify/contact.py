@@ -10,7 +10,6 @@ from pcreg_ros.registration.cloud import Cloud
 
 REACH = 1.5  # in scales, as is the next
 ON_SURFACE = 0.2  # half a support voxel
-MIN_WIDTH = 0.3  # of a plane's length; a narrower one is a scan line, whose normal says little
 NOISE_FLOOR = 0.01  # in scales, for clouds without noise
 
 
@@ -60,9 +59,7 @@ class Contact:
             touching=facing & (np.abs(gaps_m) < ON_SURFACE * scale_m + other_planes.thickness_m),
             within_noise=facing & (np.abs(gaps_m) < noise_m),
             from_behind=from_behind,
-            well_sampled=samples.trusted
-            & (planes.width_m > MIN_WIDTH * planes.length_m)
-            & (other_planes.width_m > MIN_WIDTH * other_planes.length_m),
+            well_sampled=samples.trusted & planes.is_wide & other_planes.is_wide,
             on_main_plane=samples.on_main_plane,
             roughest=np.maximum(roughness, other_roughness),
             smoothest=np.minimum(roughness, other_roughness),

@@ -89,7 +89,13 @@ def gather(pair: Pair, T: Transform) -> Evidence:
     parallel, detailed = contact.cosines > PARALLEL_COSINE, contact.roughest > ROUGH
     agreeing, loosely_agreeing = touching & parallel, facing & parallel & (gaps < LOOSE)
     holding = agreeing & contact.well_sampled
-    stiffness = Stiffness.of(contact, holding, pair.freedoms, scale_m)
+    stiffness = Stiffness.of(
+        contact.points[holding],
+        contact.normals[holding],
+        contact.other_normals[holding],
+        pair.freedoms,
+        scale_m,
+    )
     shifts = stiffness.motions[:, :3]
     weak_shift = shifts[np.argmax(np.linalg.norm(shifts, axis=1) > 0.5)]  # the weakest that is no mere turn
     on_weak_axis = np.abs(contact.normals @ weak_shift) > FACING_COSINE * np.linalg.norm(weak_shift)

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pcreg_ros.geometry.arrays import Floats, Mask, Transform
+from pcreg_ros.geometry.arrays import Floats, Points, Transform
 from pcreg_ros.geometry.transforms import perturb, rigid
-from pcreg_ros.registration.verify.contact import Contact
 
 CLEAR_RESISTANCE = 0.45  # of a surface that faces the motion to within about 45 degrees
 
@@ -21,19 +20,18 @@ class Stiffness:
     samples: int
 
     @classmethod
-    def of(cls, contact: Contact, holding: Mask, freedoms: Floats, scale_m: float) -> "Stiffness":
+    def of(
+        cls, points: Points, normals: Points, other_normals: Points, freedoms: Floats, scale_m: float
+    ) -> "Stiffness":
         """A generalised eigenproblem, within the span of the rows of `freedoms`.
 
         Each product takes one normal from either cloud, so their independent noise adds nothing.
         """
-        points = contact.points[holding]
         if len(points) < len(freedoms):
             nothing = np.zeros(len(freedoms))
             return cls(nothing, nothing, freedoms, np.zeros(3), scale_m, 0)
         arms = points - points.mean(0)
-        rows, other_rows = (
-            jacobian(arms, normals[holding]) for normals in (contact.normals, contact.other_normals)
-        )
+        rows, other_rows = jacobian(arms, normals), jacobian(arms, other_normals)
         resisted = rows.T @ other_rows / len(arms)
         spread = arms.T @ arms / len(arms)
         radius_m = np.sqrt(spread.trace() + scale_m**2)
