@@ -20,6 +20,7 @@ LAYERS = {
     "learning": set(),
     "simulation": set(),
     "stream": set(),
+    "motion": set(),
     "io": {"open3d", "rosbags"},
     "registration": set(),
     "models": set(),

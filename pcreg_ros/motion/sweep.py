@@ -1,0 +1,39 @@
+"""One scan, cleaned, with the time of each point if it has them."""
+
+from dataclasses import dataclass
+
+from pcreg_ros.geometry.arrays import Floats, Indices
+from pcreg_ros.io.point_cloud import PointCloud
+from pcreg_ros.motion.point_times import PointTimes
+from pcreg_ros.motion.velocity import Velocity
+from pcreg_ros.registration.cloud import Cloud, valid_rows
+from pcreg_ros.registration.prepare import in_metres
+from pcreg_ros.registration.settings import CloudSettings
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    stamp_ns: int
+    cloud: Cloud
+    rows: Indices  # of the cloud's points in the scan as it came
+    offsets_s: Floats | None  # of each, after the stamp
+    middle_s: float  # of the sweep, after the stamp
+
+    @classmethod
+    def of(
+        cls, scan: PointCloud, stamp_ns: int, times: PointTimes | None, settings: CloudSettings
+    ) -> "Sweep":
+        raw = in_metres(scan.xyz, "the scan", settings.unit_m)
+        rows = valid_rows(raw, settings.crop)
+        cloud = Cloud.of_rows(raw, rows)
+        if times is None:
+            return cls(stamp_ns, cloud, rows, None, 0.0)
+        return cls(stamp_ns, cloud, rows, times.offsets_s.take(rows), times.middle_s)
+
+    def deskewed(self, velocity: Velocity, after_stamp_s: float = 0.0) -> Cloud:
+        """The cloud as it would have been seen at one instant, given the velocity then."""
+        if self.offsets_s is None:
+            return self.cloud
+        return self.cloud.bent(
+            velocity.deskew(self.cloud.points, self.offsets_s - after_stamp_s, self.cloud.centre_m)
+        )
