@@ -5,7 +5,18 @@ from typing import NoReturn
 
 import typer
 
-from pcreg_ros.cli import bag, evaluate, export_onnx, finetune, fit_verdict, play, register, simulate, train
+from pcreg_ros.cli import (
+    bag,
+    evaluate,
+    export_onnx,
+    finetune,
+    fit_verdict,
+    make_map,
+    play,
+    register,
+    simulate,
+    train,
+)
 from pcreg_ros.ros.main import missing_module
 
 BAD_INPUT = 2
@@ -19,6 +30,7 @@ app = typer.Typer(
 for command in (
     register.register,
     bag.bag,
+    make_map.make_map,
     play.play,
     simulate.simulate,
     train.train,
@@ -27,7 +39,7 @@ for command in (
     evaluate.evaluate,
     export_onnx.export,
 ):
-    app.command()(command)
+    app.command("map" if command is make_map.make_map else None)(command)
 
 
 def main() -> NoReturn:

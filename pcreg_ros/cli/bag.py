@@ -1,7 +1,6 @@
 """pcreg bag"""
 
 import json
-import logging
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -9,10 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from pcreg_ros.cli.common import REJECTED, check_outputs, pose_text
+from pcreg_ros.cli.common import REJECTED, check_outputs, log_to_stderr, pose_text
 from pcreg_ros.cli.setting_options import with_settings
-from pcreg_ros.registration.codes import Code
-from pcreg_ros.stream.notices import Notice, Throttle, log
 from pcreg_ros.stream.settings import ALL_OPTIONS, SOURCE, TARGET, StreamSettings
 
 if TYPE_CHECKING:
@@ -75,19 +72,6 @@ def _list_topics(opened: "Bag", as_json: bool) -> None:
     opened.check_whole()
 
 
-def _log_to_stderr() -> None:
-    """Warnings only, and no rejections, since each pair has its line on stdout."""
-
-    def is_rejection(record: logging.LogRecord) -> bool:
-        return isinstance(record.msg, Notice) and isinstance(record.msg.code, Code)
-
-    handler = logging.StreamHandler(sys.stderr)
-    handler.setLevel(logging.WARNING)
-    handler.addFilter(Throttle())
-    handler.addFilter(lambda record: not is_rejection(record))
-    log.addHandler(handler)
-
-
 def _run(
     opened: "Bag",
     cloud_topics: dict[str, str],
@@ -104,7 +88,7 @@ def _run(
     from pcreg_ros.stream.replay import Replay
     from pcreg_ros.stream.trajectory import Trajectory
 
-    _log_to_stderr()
+    log_to_stderr()
     save_error = None
     with ExitStack() as stack:
         writer = stack.enter_context(new_bag(output)) if output else None

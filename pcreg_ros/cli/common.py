@@ -1,11 +1,15 @@
 """What several subcommands do alike."""
 
+import logging
 import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
+
+from pcreg_ros.registration.codes import Code
+from pcreg_ros.stream.notices import Notice, Throttle, log
 
 if TYPE_CHECKING:
     from pcreg_ros.geometry.arrays import Transform
@@ -24,6 +28,19 @@ def say(line: str) -> None:
     from tqdm import tqdm
 
     tqdm.write(line, sys.stderr)
+
+
+def log_to_stderr() -> None:
+    """Warnings only, and no rejections, since each pair has its line on stdout."""
+
+    def is_rejection(record: logging.LogRecord) -> bool:
+        return isinstance(record.msg, Notice) and isinstance(record.msg.code, Code)
+
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setLevel(logging.WARNING)
+    handler.addFilter(Throttle())
+    handler.addFilter(lambda record: not is_rejection(record))
+    log.addHandler(handler)
 
 
 def check_outputs(

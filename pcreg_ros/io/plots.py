@@ -1,4 +1,4 @@
-"""Pictures of a registration and of a run."""
+"""Pictures of a registration, of a run and of a map."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,6 +20,8 @@ from pcreg_ros.registration.result import Registration
 TARGET, SOURCE, AGREES, DISAGREES = "#1f77b4", "#f08010", "#109040", "#d02030"
 DRAWN_POINTS = 25_000
 DRAWN_MATCHES = 60
+MAP_POINTS = 3_000_000
+MAP_PIXELS = 800
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,39 @@ def plot_run(moments: Sequence[Moment], path: Path) -> None:
     latency.set(ylabel="latency (ms)", xlabel="time (s)", ylim=(0, None))
     for panel in (shift, turn, fitness):
         panel.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+    _save(figure, path)
+
+
+def plot_map(
+    points: Points, poses: Sequence[Transform], loops: Sequence[tuple[Floats, Floats]], path: Path
+) -> None:
+    """From above, which is along y for a map in an optical frame. Walls are dark, since they are dense."""
+    way_m, some_m = np.array(poses)[:, :3, 3], thin(points, MAP_POINTS)
+    low_m, high_m = np.percentile(some_m, [0.5, 99.5], axis=0)
+    low_m, high_m = np.minimum(low_m, way_m.min(0)), np.maximum(high_m, way_m.max(0))
+    optical = (high_m - low_m)[1] < (high_m - low_m)[2] / 2
+    axes = [0, 2] if optical else [0, 1]
+    pixel_m = (high_m - low_m)[axes].max() / MAP_PIXELS
+    edges_m = [np.arange(low_m[axis] - 10 * pixel_m, high_m[axis] + 10 * pixel_m, pixel_m) for axis in axes]
+    density, _, _ = np.histogram2d(some_m[:, axes[0]], some_m[:, axes[1]], bins=edges_m)
+    figure = Figure(
+        figsize=(12, np.clip(12 * len(edges_m[1]) / len(edges_m[0]) + 1, 4, 12)), layout="constrained"
+    )
+    panel = figure.subplots()
+    extent_m = (edges_m[0][0], edges_m[0][-1], edges_m[1][0], edges_m[1][-1])
+    panel.imshow(
+        np.log1p(density.T),
+        cmap="Greys",
+        origin="lower",
+        extent=extent_m,
+        vmax=np.log1p(np.percentile(density[density > 0], 99)),
+    )
+    panel.plot(*way_m[:, axes].T, color=SOURCE, linewidth=1.2, label="trajectory")
+    ends_m = np.reshape(loops, (-1, 2, 3))[..., axes]
+    panel.plot(*ends_m[:, 1].T, "o", color=AGREES, markersize=4, label=f"loops closed: {len(loops)}")
+    panel.plot(*way_m[0, axes], "s", color=TARGET, label="start")
+    panel.set(xlabel="x (m)", ylabel=f"{'xyz'[axes[1]]} (m)")
+    figure.legend(loc="outside upper center", ncols=3)
     _save(figure, path)
 
 

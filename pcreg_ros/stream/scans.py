@@ -2,11 +2,15 @@
 
 from collections import deque
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from statistics import median
 
 from pcreg_ros.io.messages import NS
 from pcreg_ros.io.point_cloud import PointCloud
+from pcreg_ros.motion.point_times import PointTimes, point_times
+from pcreg_ros.motion.sweep import Sweep
+from pcreg_ros.registration.settings import CloudSettings
 
 USUAL_PERIOD_NS = NS // 10  # a spinning LiDAR's, until a sensor has shown its own
 TIMED_SCANS = 8  # enough for a median period that a lost scan or two does not move
@@ -23,6 +27,13 @@ class Scan:
     arrival_ns: int  # by a clock that never stops or goes back
     clock_ns: int  # the system's ROS time on arrival
     latched: bool = False
+
+    @cached_property
+    def times(self) -> PointTimes | None:
+        return point_times(self.cloud, self.stamp_ns)
+
+    def sweep(self, settings: CloudSettings, deskew: bool) -> Sweep:
+        return Sweep.of(self.cloud, self.stamp_ns or self.clock_ns, self.times if deskew else None, settings)
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,10 @@ class StreamSettings:
         choices=("auto", "stamp", "arrival"),
     )
     max_pair_gap_s: float = option(0.1, "The longest time between the two clouds of a pair.", high=3600)
+    deskew: bool = option(
+        True,
+        "Take the motion out of clouds with point times. Turn it off if they come deskewed.",
+    )
     fixed_target: bool = option(False, "Keep the last target for every source, as a latched target is kept.")
     target_file: str = option(
         "", "A cloud file to use as a fixed target, in frame map unless target_frame is set."

@@ -1,9 +1,11 @@
 """The poses of a run, as a TUM file and as a plot."""
 
+from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TextIO
 
+from pcreg_ros.geometry.arrays import Transform
 from pcreg_ros.geometry.transforms import quaternion, rigid
 from pcreg_ros.io.atomic import atomic_path
 from pcreg_ros.io.messages import NS
@@ -11,6 +13,17 @@ from pcreg_ros.io.plots import Moment, plot_run
 from pcreg_ros.registration.result import Registration
 
 MAX_MOMENTS = 4000  # more than a plot has pixels across
+
+
+def write_tum(poses: Iterable[tuple[int, Transform]], path: Path) -> None:
+    """Each pose comes after its stamp in nanoseconds."""
+    with atomic_path(path) as draft:
+        draft.write_text("".join(_tum_line(stamp_ns, T) for stamp_ns, T in poses), encoding="ascii")
+
+
+def _tum_line(stamp_ns: int, T: Transform) -> str:
+    pose = " ".join(f"{value:.9f}" for value in (*T[:3, 3], *quaternion(T)))
+    return f"{stamp_ns // NS}.{stamp_ns % NS:09} {pose}\n"
 
 
 class Trajectory(ExitStack):
@@ -39,8 +52,7 @@ class Trajectory(ExitStack):
 
     def _write_pose(self, stamp_ns: int) -> None:
         if self._file:
-            pose = " ".join(f"{value:.9f}" for value in (*self._T_last[:3, 3], *quaternion(self._T_last)))
-            self._file.write(f"{stamp_ns // NS}.{stamp_ns % NS:09} {pose}\n")
+            self._file.write(_tum_line(stamp_ns, self._T_last))
 
     def _keep_for_plot(self, stamp_ns: int, result: Registration) -> None:
         latency_s = result.timings.get("total", 0)

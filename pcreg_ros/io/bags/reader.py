@@ -16,6 +16,7 @@ from rosbags.interfaces import QosDurability
 from pcreg_ros.io.bags import salvage
 from pcreg_ros.io.bags.records import Record, Topic, topic_name
 from pcreg_ros.io.messages import CLOUD_TYPE, wrong_type_advice
+from pcreg_ros.io.names import number_order
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -105,6 +106,13 @@ class Bag(ExitStack):
         return plain
 
 
+def is_bag(path: Path) -> bool:
+    """Anything but a folder without a bag's files counts, so that opening it says what is wrong."""
+    return not path.is_dir() or any(
+        Path(file.name.removesuffix(".zstd")).suffix in salvage.READERS for file in path.iterdir()
+    )
+
+
 def _storage_files(path: Path) -> list[Path]:
     if not path.exists():
         raise ValueError(f"{path}: no such file or folder")
@@ -121,10 +129,7 @@ def _storage_files(path: Path) -> list[Path]:
         listed = re.findall(r"[^\s/'\"]+\.(?:mcap|db3)", metadata.read_text("utf-8", "replace"))
         if missing := [part for part in listed if not any(name.endswith(part) for name in names)]:
             raise ValueError(f"{path}: its metadata.yaml lists {missing[0]}, which is missing")
-    # By number, so that part 10 follows part 9.
-    return [
-        files[name] for name in sorted(names, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(20), name))
-    ]
+    return [files[name] for name in sorted(names, key=number_order)]
 
 
 def _topic(connection: Any) -> Topic:

@@ -65,6 +65,15 @@ class FrameTree:
         """The nearest in time, however old: good enough for a prior, which is checked anyway."""
         return self.lookup(to_frame, from_frame, stamp_ns, np.inf)
 
+    def known_span_ns(self, ancestor: str, frame: str) -> tuple[int, int] | None:
+        """From when until when all the moving edges between the two are known. None if none moves."""
+        lineage = self.lineage(frame)
+        moving = [self._history[child] for child in lineage[: lineage.index(ancestor)]]
+        moving = [history for history in moving if not history[-1].static]
+        if not moving:
+            return None
+        return max(history[0].stamp_ns for history in moving), min(history[-1].stamp_ns for history in moving)
+
     def _pose_in(self, ancestor: str, frame: str, stamp_ns: int, max_age_ns: float) -> Transform | None:
         lineage, T_ancestor_frame = self.lineage(frame), np.eye(4)
         for child in lineage[: lineage.index(ancestor)]:
