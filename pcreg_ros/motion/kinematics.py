@@ -1,7 +1,8 @@
 """A Kalman filter on a pose, its velocity and its acceleration, by Singer's model of a manoeuvring body.
 
 Errors of the pose are steps of `transforms.perturb`, and those of its rates are along the body's axes.
-The pose is measured against an anchor, such as a local map, whose own drift is carried along unmeasured.
+The pose is measured against an anchor, such as a local map, whose own drift is carried along unmeasured,
+about the world's origin.
 """
 
 from dataclasses import dataclass, replace
@@ -10,7 +11,14 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from pcreg_ros.geometry.arrays import Floats, Transform
-from pcreg_ros.geometry.transforms import difference, lever_jacobian, perturb, propagate, turn_both
+from pcreg_ros.geometry.transforms import (
+    difference,
+    lever_jacobian,
+    move_covariance,
+    perturb,
+    propagate,
+    turn_both,
+)
 from pcreg_ros.geometry.uncertain import UncertainPose, variances
 from pcreg_ros.motion.velocity import Velocity
 
@@ -19,7 +27,8 @@ ESTIMATED = slice(0, 18)
 MANOEUVRE_S = 0.5  # how long an acceleration lasts
 # Variances of the acceleration, in metres and radians a second squared. They follow what is measured.
 LEAST_AGILITY = variances(1.5, 0.7).diagonal()
-FIRST_AGILITY = variances(4.0, 6.0).diagonal()
+FIRST_AGILITY = variances(3.0, 2.5).diagonal()
+TURN_S = 0.25
 AGILITY_MEMORY_S = 2.0
 MAX_QUADRUPLINGS = 12  # from a car's accelerations to a jump between two scans
 USUAL_CHI_SQUARE = 6.0
@@ -37,8 +46,9 @@ class Kinematics:
 
     @classmethod
     def start(cls, pose: UncertainPose, velocity: Velocity) -> "Kinematics":
-        blocks = pose.covariance + ANCHORED, velocity.covariance, np.diag(FIRST_AGILITY), np.zeros((6, 6))
-        return cls(pose.T, velocity.twist, velocity.acceleration, block_diag(*blocks), FIRST_AGILITY)
+        agility = first_agility(velocity)
+        blocks = pose.covariance + ANCHORED, velocity.covariance, np.diag(agility), np.zeros((6, 6))
+        return cls(pose.T, velocity.twist, velocity.acceleration, block_diag(*blocks), agility)
 
     @property
     def pose(self) -> UncertainPose:
@@ -49,13 +59,18 @@ class Kinematics:
     def velocity(self) -> Velocity:
         return Velocity(self.twist, self.acceleration, self.covariance[TWIST, TWIST])
 
+    @property
+    def drift(self) -> Floats:
+        """The anchor's covariance, about the body."""
+        return move_covariance(self.covariance[DRIFT, DRIFT], self.T[:3, 3])
+
     def predicted(self, seconds: float) -> "Kinematics":
         travel_s2, gain_s, left = _response(np.array(seconds))
         mean_twist = self.twist + travel_s2 / seconds * self.acceleration
         T = self.T @ Velocity(mean_twist).travel(seconds)
         to_world = (turn_both(self.T) + turn_both(T)) / 2
         transition = np.eye(24)
-        transition[POSE, POSE] = transition[DRIFT, DRIFT] = lever_jacobian(T[:3, 3] - self.T[:3, 3])
+        transition[POSE, POSE] = lever_jacobian(T[:3, 3] - self.T[:3, 3])
         transition[POSE, TWIST], transition[POSE, ACCELERATION] = seconds * to_world, travel_s2 * to_world
         transition[TWIST, ACCELERATION], transition[ACCELERATION, ACCELERATION] = (
             gain_s * np.eye(6),
@@ -118,14 +133,15 @@ class Kinematics:
     def anchored(self) -> "Kinematics":
         """With this pose as the anchor, so that its error becomes drift."""
         transition = np.eye(24)
-        transition[POSE, POSE], transition[DRIFT, POSE] = 0, np.eye(6)
+        transition[POSE, POSE], transition[DRIFT, POSE] = 0, lever_jacobian(-self.T[:3, 3])
         covariance = propagate(transition, self.covariance)
         covariance[POSE, POSE] = self.covariance[POSE, POSE] / 100 + ANCHORED
         return replace(self, covariance=covariance)
 
     def adapted(self, before: "Kinematics", seconds: float) -> "Kinematics":
         """Expecting accelerations like the one since `before`. They rise at once and fade slowly."""
-        seen = np.square((self.twist - before.twist) / seconds)
+        unsure = self.covariance[TWIST, TWIST].diagonal()
+        seen = np.maximum(np.square(self.twist - before.twist) - unsure, 0) / seconds**2
         seen = np.maximum(seen, np.repeat(seen.reshape(2, 3).mean(1), 3) / 2)  # one axis warns of the others
         remembered = self.agility * np.exp(-seconds / AGILITY_MEMORY_S)
         return replace(
@@ -139,6 +155,14 @@ class Kinematics:
             self.covariance[part, part] + noise, innovation
         )
         return self.changed(change).informed(information)
+
+
+def first_agility(velocity: Velocity) -> Floats:
+    """A body that turns fast soon turns at another rate."""
+    agility: Floats = (
+        FIRST_AGILITY + variances(0, float(np.linalg.norm(velocity.twist[3:])) / TURN_S).diagonal()
+    )
+    return agility
 
 
 def _response(seconds: Floats) -> Floats:

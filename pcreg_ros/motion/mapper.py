@@ -7,6 +7,7 @@ import numpy as np
 
 from pcreg_ros.geometry.arrays import Floats, Transform
 from pcreg_ros.geometry.transforms import invert
+from pcreg_ros.geometry.uncertain import variances
 from pcreg_ros.motion import pose_graph
 from pcreg_ros.motion.joining import join
 from pcreg_ros.motion.loops import LoopCloser, Node
@@ -19,6 +20,7 @@ from pcreg_ros.registration.codes import Code
 from pcreg_ros.registration.registrar import Registrar
 
 NODE_SPACING = 3.0  # in scales
+BIAS = variances(0.003, 0.001)  # for each metre: a real sensor drifts evenly, wherever ICP was least sure
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,9 +129,8 @@ class Mapper:
         if track.nodes:
             last = track.nodes[-1]
             node = replace(node, travelled_m=last.travelled_m + _apart_m(last.pose, pose))
-            track.constraints.append(
-                Constraint(last.number, node.number, pose.since(last.pose), doubtful=False)
-            )
+            step = pose.since(last.pose).widened(_apart_m(last.pose, pose) * BIAS)
+            track.constraints.append(Constraint(last.number, node.number, step, doubtful=False))
         track.nodes.append(node)
         self._nodes.append(node)
         return node
@@ -143,9 +144,9 @@ def _solve(poses: Floats, tracks: list[Track]) -> set[Constraint]:
     """Moves the poses of these tracks' nodes, and returns the loops that are outvoted."""
     numbers = [node.number for track in tracks for node in track.nodes]
     index = {number: place for place, number in enumerate(numbers)}
-    constraints = [constraint for track in tracks for constraint in track.constraints]
+    links = [link for track in tracks for link in track.constraints]
     solution = pose_graph.solve(
-        poses[numbers], [replace(link, a=index[link.a], b=index[link.b]) for link in constraints]
+        poses[numbers], [replace(link, a=index[link.a], b=index[link.b]) for link in links]
     )
     poses[numbers] = solution.poses
-    return {link for link, outvoted in zip(constraints, solution.outvoted, strict=True) if outvoted}
+    return {link for link, outvoted in zip(links, solution.outvoted, strict=True) if outvoted}

@@ -1,130 +1,26 @@
 """LiDAR odometry: each sweep against a local map, and through the whole engine where that fails."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from pcreg_ros.geometry.arrays import Floats
-from pcreg_ros.geometry.transforms import invert, pose_error, turn_both, twist_of
+from pcreg_ros.geometry.transforms import invert, turn_both, twist_of
 from pcreg_ros.geometry.uncertain import UncertainPose, variances
-from pcreg_ros.io.messages import NS
-from pcreg_ros.motion.kinematics import DRIFT, Kinematics
-from pcreg_ros.motion.local_map import LocalMap
-from pcreg_ros.motion.placement import Placement, TrackPose
+from pcreg_ros.motion.kinematics import Kinematics, first_agility
+from pcreg_ros.motion.placement import Placement
 from pcreg_ros.motion.sweep import Sweep
-from pcreg_ros.motion.sweep_icp import SweepFit, SweepIcp
+from pcreg_ros.motion.sweep_icp import SweepFit
+from pcreg_ros.motion.track import Track
 from pcreg_ros.motion.velocity import Velocity
-from pcreg_ros.registration.cloud import Cloud
 from pcreg_ros.registration.codes import Code
-from pcreg_ros.registration.planar import scan_normal
 from pcreg_ros.registration.prepare import UnusableError, check_points
 from pcreg_ros.registration.registrar import Registrar
 from pcreg_ros.registration.result import Registration
 from pcreg_ros.runtime.stopwatch import Stopwatch
 
-VOXEL = 0.2  # in scales, as are the next two
-MAX_DEVIATION = 0.5  # of a prediction that ICP alone may follow: no look-alike lies within its reach
-MAX_SURPRISE = 0.5
-MAX_SURPRISE_DEG = 15.0
-MIN_FITNESS_RATIO = 0.7  # to the recent sweeps'
-MIN_FITNESS = 0.25
-MEMORY = 0.8  # of the recent scale and fitness, from one sweep to the next
-USUAL_PERIOD_S = 0.1  # stands in where stamps stand still or go back
 LOST_AFTER = 5  # usable sweeps rejected in a row
-SKEW_ALLOWANCE = 0.3  # of the travel in a sweep: the error of a rigid fit before its velocity is known
-STARTING = variances(0.5, 0.2)  # of the velocity that the first two sweeps give
-
-
-@dataclass(frozen=True)
-class Reference:
-    """The last sweep that was placed."""
-
-    sweep: Sweep
-    state: Kinematics  # at mid-sweep
-    pose: TrackPose
-
-    @property
-    def cloud(self) -> Cloud:
-        return self.sweep.deskewed(self.state.velocity, self.sweep.middle_s)
-
-
-class Track:
-    """From a first sweep until the sensor is lost."""
-
-    def __init__(self, number: int, first: Sweep, velocity: Velocity) -> None:
-        """`velocity` is at mid-sweep."""
-        self._number, self._scale_m, self._fitness = number, first.cloud.scale_m, 0.0
-        self._planar = scan_normal(first.cloud) is not None
-        state = Kinematics.start(UncertainPose.exact(invert(velocity.travel(-first.middle_s))), velocity)
-        self._map = LocalMap(SweepIcp(first, velocity, self._voxel_m).keyframe(state), self._voxel_m)
-        self._unconstrained: Floats = np.zeros((0, 6))
-        self.last = Reference(first, state, TrackPose(number, np.eye(4), np.zeros((6, 6)), np.zeros((6, 6))))
-
-    @property
-    def _voxel_m(self) -> float:
-        return VOXEL * self._scale_m
-
-    def seconds_to(self, sweep: Sweep) -> float:
-        last = self.last.sweep
-        seconds = (sweep.stamp_ns - last.stamp_ns) / NS + sweep.middle_s - last.middle_s
-        return seconds if sweep.stamp_ns > last.stamp_ns and seconds > 0 else USUAL_PERIOD_S
-
-    def predict(self, sweep: Sweep, hint: Velocity | None) -> Kinematics:
-        predicted = self.last.state.predicted(self.seconds_to(sweep))
-        return predicted.with_velocity(hint.later(sweep.middle_s)) if hint else predicted
-
-    def fit(self, sweep: Sweep, predicted: Kinematics) -> SweepFit | None:
-        """By ICP alone, if that ends near the prediction and fits as well as usual."""
-        if self._planar:
-            return None
-        fit = SweepIcp(sweep, predicted.velocity, self._voxel_m).fit(predicted, self._map)
-        surprise_deg, surprise_m = pose_error(fit.state.T, predicted.T)
-        near = surprise_m < MAX_SURPRISE * self._scale_m and surprise_deg < MAX_SURPRISE_DEG
-        fits = fit.telling_fitness >= max(MIN_FITNESS_RATIO * self._fitness, MIN_FITNESS)
-        return fit if near and fits else None
-
-    def is_sure_of(self, predicted: Kinematics) -> bool:
-        """Along a free motion there is nothing to mistake, however unsure it is."""
-        held = np.eye(3) - np.linalg.pinv(self._unconstrained[:, :3]) @ self._unconstrained[:, :3]
-        shifts = held @ predicted.pose.covariance[:3, :3] @ held
-        return bool(np.linalg.eigvalsh(shifts)[-1] < (MAX_DEVIATION * self._scale_m) ** 2)
-
-    def search(self, registrar: Registrar, sweep: Sweep, predicted: Kinematics) -> Registration:
-        """T_last_sweep, from mid-sweep to mid-sweep."""
-        prior = UncertainPose.exact(invert(self.last.state.T)) @ predicted.pose
-        cloud = sweep.deskewed(predicted.velocity, sweep.middle_s)
-        return registrar.register(cloud, self.last.cloud, guess=prior.T, guess_covariance=prior.covariance)
-
-    def found(self, sweep: Sweep, predicted: Kinematics, result: Registration) -> SweepFit:
-        """The engine's pose, refined against the local map where that can be done."""
-        measured = UncertainPose.exact(self.last.state.T) @ result.pose
-        if sweep.offsets_s is not None:
-            surprise_deg, surprise_m = pose_error(measured.T, predicted.T)
-            measured = measured.widened(SKEW_ALLOWANCE**2 * variances(surprise_m, np.radians(surprise_deg)))
-        if not predicted.pose.agrees_with(measured):
-            predicted = self.last.state.predicted_to_reach(measured, self.seconds_to(sweep))
-        state = predicted.with_pose(measured)
-        self._fitness = 0.0
-        loosely = predicted.with_pose(measured.widened(variances(self._voxel_m / 2, 0.01)))
-        if fit := self.fit(sweep, replace(state, covariance=loosely.covariance)):
-            return fit
-        keyframe = SweepIcp(sweep, state.velocity, self._voxel_m).keyframe(state)
-        return SweepFit(state, keyframe, result.fitness, 0.0, result.rmse, np.zeros((0, 6)))
-
-    def advance(self, sweep: Sweep, fit: SweepFit) -> tuple[TrackPose, Velocity]:
-        state = fit.state.adapted(self.last.state, self.seconds_to(sweep))
-        at_stamp = state.within_sweep(-sweep.middle_s)
-        pose = TrackPose(
-            self._number, at_stamp.T, at_stamp.pose.covariance, at_stamp.covariance[DRIFT, DRIFT]
-        )
-        self._scale_m = MEMORY * self._scale_m + (1 - MEMORY) * sweep.cloud.scale_m
-        self._fitness = MEMORY * (self._fitness or fit.telling_fitness) + (1 - MEMORY) * fit.telling_fitness
-        self._unconstrained = fit.unconstrained
-        if self._map.wants(state.T, self._scale_m) or not fit.telling_fitness:
-            self._map.add(fit.keyframe, self._voxel_m)
-            state = state.anchored()
-        self.last = Reference(sweep, state, pose)
-        return pose, at_stamp.velocity
+STARTING = variances(0.2, 0.1)  # of the velocity that the first two sweeps give
+STARTING_ROUNDS = 3
 
 
 class Odometry:
@@ -171,20 +67,10 @@ class Odometry:
         self._track = Track(self._tracks, sweep, hint.later(sweep.middle_s) if hint else Velocity())
 
     def _start(self, track: Track, first: Sweep, second: Sweep, hint: Velocity | None) -> list[Placement]:
-        """Two sweeps that are skewed alike give the mean velocity, and how their skews differ its change."""
         result = track.search(self.registrar, second, track.predict(second, hint))
         if not result.accepted:
             return [Placement(second, result)]
-        seconds = track.seconds_to(second)
-        velocity = Velocity(twist_of(result.T_target_source) / seconds, covariance=STARTING)
-        for _ in range(2 if second.offsets_s is not None else 0):
-            track = Track(self._tracks, first, velocity)
-            predicted = track.predict(second, None)
-            loose = Kinematics.start(predicted.pose, replace(predicted.velocity, covariance=4 * STARTING))
-            if fit := track.fit(second, loose):
-                acceleration = (fit.state.twist - velocity.twist) / seconds
-                mean_twist = twist_of(invert(track.last.state.T) @ fit.state.T) / seconds
-                velocity = Velocity(mean_twist, acceleration, STARTING).later(-seconds / 2)
+        velocity = _first_velocity(first, second, result.pose, track.seconds_to(second))
         self._track = track = Track(self._tracks, first, velocity)
         self._first, self._tracks, origin = None, self._tracks + 1, track.last.pose
         predicted = track.predict(second, hint)
@@ -226,3 +112,23 @@ class Odometry:
             ),
         )
         return Placement(sweep, result, pose, velocity)
+
+
+def _first_velocity(first: Sweep, second: Sweep, T_first_second: UncertainPose, seconds: float) -> Velocity:
+    """At mid-sweep. The step between two sweeps gives its mean, and how their skews differ its change."""
+    velocity = Velocity(twist_of(T_first_second.T) / seconds, covariance=STARTING)
+    changes = seconds**2 * np.diag(first_agility(velocity))
+    step = T_first_second.widened((seconds / 4) ** 2 * changes)
+    for _ in range(0 if second.offsets_s is None else STARTING_ROUNDS):
+        track = Track(0, first, velocity)
+        expected = Kinematics.start(
+            UncertainPose.exact(track.last.state.T) @ step,
+            replace(velocity.later(seconds), covariance=changes),
+        )
+        fit = track.icp(second, expected)
+        if fit is None:
+            break
+        step = UncertainPose(invert(track.last.state.T) @ fit.state.T, step.covariance)
+        acceleration = (fit.state.twist - velocity.twist) / seconds
+        velocity = Velocity(twist_of(step.T) / seconds, acceleration, STARTING).later(-seconds / 2)
+    return velocity

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pcreg_ros.geometry.arrays import Floats, Indices, Mask
+from pcreg_ros.geometry.planes import Planes
 from pcreg_ros.geometry.statistics import count
 from pcreg_ros.geometry.surface import Surface
 from pcreg_ros.geometry.transforms import turn_both
@@ -68,10 +69,12 @@ class SweepIcp:
 
     def fit(self, predicted: Kinematics, local_map: LocalMap) -> SweepFit:
         """Motions that the scene leaves free are left as predicted."""
-        samples = self._samples()
+        samples = self._surface.sample(SAMPLES)
         planes, to_map = self._surface.planes(samples), predicted.T[:3, :3].T.astype(np.float32)
         arms_m = self._surface.points.take(samples, 0) @ to_map
-        weak = WeakMotions.of(arms_m, planes.normals @ to_map, planes.is_wide, self._surface.voxel_m)
+        weak = WeakMotions.of(
+            arms_m, planes.normals @ to_map, self._is_surface(samples, planes), self._surface.voxel_m
+        )
         speaking = weak.facing & (weak.facing.sum(1, keepdims=True) >= MIN_HOLDING)
         solution = self._solve(predicted, local_map, samples, replace(weak, facing=speaking))
         touching = solution.touching
@@ -86,13 +89,12 @@ class SweepIcp:
             unconstrained=weak.motions[held < MIN_HOLDING],
         )
 
-    def _samples(self) -> Indices:
-        """None whose plane is a figment of the scan pattern, which would move with the sensor."""
-        surface, chosen = self._surface, self._surface.sample(SAMPLES)
-        returns = self._cloud.points.take(surface.firsts[chosen], 0)
-        return chosen[
-            trusted_planes(returns, surface.planes(chosen), self._cloud.viewpoint, 2 * surface.voxel_m)
-        ]
+    def _is_surface(self, samples: Indices, planes: Planes) -> Mask:
+        """Not a figment of the scan pattern, which would move with the sensor."""
+        returns = self._cloud.points.take(self._surface.firsts[samples], 0)
+        return planes.is_wide & trusted_planes(
+            returns, planes, self._cloud.viewpoint, 2 * self._surface.voxel_m
+        )
 
     def _correction(self, state: Kinematics) -> Velocity:
         first = self._first_velocity

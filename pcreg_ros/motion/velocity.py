@@ -6,10 +6,11 @@ import numpy as np
 
 from pcreg_ros.geometry.arrays import Floats, Points, Transform, kernel
 from pcreg_ros.geometry.transforms import screw
-from pcreg_ros.geometry.uncertain import GATE, UncertainPose, variances
+from pcreg_ros.geometry.uncertain import GATE, variances
 
 # One deviation of a velocity that nothing has measured: a car in town, or a sensor in the hand.
-UNKNOWN = variances(10.0, 1.5)
+UNKNOWN = variances(8.0, 1.5)
+UNSEEN_ACCELERATION = variances(1.5, 1.0)
 STILL = variances(0.005, 0.001)  # a second, of what a sensor that stands still may seem to do
 NOISY_STILL = np.repeat([0.15, 0.03], 3)  # the most that a velocity's own uncertainty may excuse
 
@@ -31,12 +32,15 @@ class Velocity:
     def later(self, seconds: float) -> "Velocity":
         return replace(self, twist=self.twist + seconds * self.acceleration)
 
+    def aged(self, seconds: float) -> "Velocity":
+        """With nothing measured in between."""
+        if not seconds:
+            return self
+        return Velocity(self.twist, covariance=self.covariance + seconds**2 * UNSEEN_ACCELERATION)
+
     def travel(self, seconds: float) -> Transform:
         """T_now_later."""
         return screw(seconds * self.twist + seconds**2 / 2 * self.acceleration)
-
-    def uncertain_travel(self, seconds: float) -> UncertainPose:
-        return UncertainPose(self.travel(seconds), seconds**2 * self.covariance)
 
     def deskew(self, points: Points, offsets_s: Floats, centre_m: Floats | None = None) -> Points:
         """Where the sensor would see now what it saw `offsets_s` later. Points are relative to `centre_m`."""
