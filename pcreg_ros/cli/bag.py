@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pcreg_ros.io.bags.reader import Bag
     from pcreg_ros.stream.events import PairRegistered
     from pcreg_ros.stream.link import Link
+    from pcreg_ros.stream.session import Session
 
 
 @with_settings(name for name in ALL_OPTIONS if not name.endswith(("_reliability", "_durability")))
@@ -23,9 +24,7 @@ def bag(
     path: Annotated[Path, Argument(metavar="BAG", help="A bag's folder, or a .mcap, .db3 or .bag file.")],
     *,
     settings: StreamSettings,
-    source: Annotated[
-        str | None, Option(help="The topic to move. Alone, each scan is aligned to the one before.")
-    ] = None,
+    source: Annotated[str | None, Option(help="The topic to move. Alone, it gives odometry.")] = None,
     target: Annotated[str | None, Option(help="The topic that stays.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object for each pair.")] = False,
     trajectory: Annotated[Path | None, Option(help="Write the accepted poses here, in TUM's format.")] = None,
@@ -49,11 +48,13 @@ def bag(
         if len(topics) == 1 and not map_file and settings.mode == "calibrate":
             raise ValueError("calibrating needs both --source and --target")
         cloud_topics = dict(zip((SOURCE, TARGET), topics, strict=False))  # a lone topic is the source
-        link = _run(opened, cloud_topics, settings, as_json, trajectory, plot, output)
+        session = _run(opened, cloud_topics, settings, as_json, trajectory, plot, output)
         if settings.mode == "calibrate":
-            _print_calibration(link, as_json)
+            _print_calibration(session.link, as_json)
         opened.check_whole()
-    raise Exit(0 if link.measurement else REJECTED)
+    if lost := session.steps and session.steps.lost:
+        print("pcreg: odometry lost the way, so the trajectory ends early", file=sys.stderr)
+    raise Exit(0 if session.link.measurement and not lost else REJECTED)
 
 
 def _optional_path(name: str) -> Path | None:
@@ -80,7 +81,7 @@ def _run(
     trajectory: Path | None,
     plot: Path | None,
     output: Path | None,
-) -> "Link":
+) -> "Session":
     from tqdm import tqdm
 
     from pcreg_ros.io.bags.writer import new_bag
@@ -94,13 +95,13 @@ def _run(
         writer = stack.enter_context(new_bag(output)) if output else None
         replay = Replay(opened, settings, cloud_topics, writer)
         replay.session.warm_up()
-        poses = stack.enter_context(Trajectory(trajectory, plot, chained=replay.session.successive))
+        poses = stack.enter_context(Trajectory(trajectory, plot, chained=replay.session.steps is not None))
         messages = sum(opened.count(topic) for topic in replay.topics)
         progress = stack.enter_context(tqdm(total=messages, unit="msg", disable=None, leave=False))
         for event in replay.run(progress.update):
             match event:
                 case PairRegistered(pair, result):
-                    poses.add(pair.stamp_ns, result)
+                    poses.add(pair, result)
                     tqdm.write(_json_line(event) if as_json else _text_line(event))
                 case SaveFailed(error):
                     save_error = error  # raised once the other outputs are safely written
@@ -111,7 +112,7 @@ def _run(
         print(replay.why_no_pairs(), file=sys.stderr)
     if save_error:
         raise save_error
-    return replay.session.link
+    return replay.session
 
 
 def _json_line(event: "PairRegistered") -> str:

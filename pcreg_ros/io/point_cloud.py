@@ -53,17 +53,18 @@ class PointCloud:
             points[:, column] = self.records[axis]
         return points
 
-    def moved(self, T: Transform, unit_m: float = 1.0) -> "PointCloud":
+    def moved(self, T: Transform, unit_m: float = 1.0, instead: Points | None = None) -> "PointCloud":
         """The cloud in another frame, in metres. Normals turn with it, and other fields are kept.
 
-        Invalid points are dropped, except from an organised cloud, where they become NaN.
+        Invalid points are dropped, except from an organised cloud, where they become NaN. The valid
+        ones may be moved from other coordinates `instead` of their own.
         """
         with np.errstate(all="ignore"):
             x, y, z = self.xyz.T
             reach = np.abs(x) + np.abs(y) + np.abs(z)
             valid = (reach > 0) & (reach < np.inf)
             organised = 1 < self.height < len(self.records)
-            rows, points = self.bytes, self.xyz
+            rows, points = self.bytes, self.xyz if instead is None else instead
             if organised or valid.all():
                 rows = rows.copy()
             else:

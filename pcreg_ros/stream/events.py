@@ -3,8 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from pcreg_ros.io.messages import Edge
 from pcreg_ros.io.point_cloud import PointCloud
+from pcreg_ros.motion.velocity import Velocity
 from pcreg_ros.registration.cloud import Cloud
 from pcreg_ros.registration.result import Registration
 from pcreg_ros.stream.scans import ScanPair
@@ -40,10 +43,16 @@ class PairRegistered:
     source: Cloud
     target: Cloud
     source_unit_m: float
+    source_velocity: Velocity | None = None  # if it moved
 
     def registered_cloud(self) -> PointCloud:
-        """The whole source, in the target's frame."""
-        return self.pair.source.cloud.moved(self.result.T_target_source, self.source_unit_m)
+        """The whole source, deskewed and in the target's frame."""
+        scan, T = self.pair.source, self.result.T_target_source
+        if self.source_velocity is None or scan.times is None:
+            return scan.cloud.moved(T, self.source_unit_m)
+        with np.errstate(all="ignore"):
+            points_m = self.source_velocity.deskew(scan.cloud.xyz * self.source_unit_m, scan.times.offsets_s)
+        return scan.cloud.moved(T, instead=points_m)
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,15 @@ from pcreg_ros.stream.calibration.calibrator import Calibrator, Estimate
 from pcreg_ros.stream.events import PairRegistered
 from pcreg_ros.stream.notices import Notice, log
 from pcreg_ros.stream.pairing import Pairer
-from pcreg_ros.stream.prediction import Predictor
+from pcreg_ros.stream.prediction import Moment, Predictor
 from pcreg_ros.stream.scans import Scan, ScanPair
+from pcreg_ros.stream.sensor_motion import SensorMotion
 from pcreg_ros.stream.settings import StreamSettings
+from pcreg_ros.stream.steadying import SteadyPair, SteadyScan, instant_after_target_s, motion_matters, steady
 from pcreg_ros.stream.tf.broadcast import Broadcaster
 from pcreg_ros.stream.tf.tree import FrameTree
 
+MAX_UNMEASURED_S = 0.01  # between two clouds: in this a car moves 10 cm
 ASK_FOR_POSE = "give a rough pose on initialpose (RViz's 2D Pose Estimate)"
 
 
@@ -40,19 +43,29 @@ class LoadedTarget:
 class Link:
     """All that a session remembers about one source and one target."""
 
-    def __init__(self, pairer: Pairer, tree: FrameTree, settings: StreamSettings) -> None:
+    def __init__(
+        self, pairer: Pairer, tree: FrameTree, registrar: Registrar, settings: StreamSettings
+    ) -> None:
         self.pairer = pairer
         self.predictor = Predictor(tree)
         self.calibrator = Calibrator()
         self.broadcaster = Broadcaster(settings, tree)
         self.measurement: Measurement | None = None  # the settled calibration, or the last accepted pose
         self.unsaved_calibration = False
-        self._tree, self._settings = tree, settings
-        self._loaded_target: LoadedTarget | None = None
+        self._tree = tree
+        self.configure(registrar, settings)
 
-    def configure(self, settings: StreamSettings) -> None:
+    def configure(self, registrar: Registrar, settings: StreamSettings) -> None:
+        self._registrar = registrar
         self._settings = self.pairer.settings = self.broadcaster.settings = settings
-        self._loaded_target = None
+        self._loaded_target: LoadedTarget | None = None
+        self._source_motion, self._target_motion = (
+            SensorMotion(sensor, self._tree, registrar, cloud, settings.deskew)
+            for sensor, cloud in (
+                (self.pairer.source, settings.engine.source),
+                (self.pairer.target, settings.engine.target),
+            )
+        )
 
     def reset(self) -> None:
         self.predictor.forget()
@@ -61,23 +74,38 @@ class Link:
         self.measurement = None
         self.unsaved_calibration = False
 
-    def register(self, registrar: Registrar, pair: ScanPair, now_ns: int) -> PairRegistered:
+    def awaits_next_scan(self, pair: ScanPair) -> bool:
+        """Whether a sensor's motion matters to a pair, and only a further scan can tell it."""
+        sides = [(self._source_motion, pair.source, 0.0)]
+        if not pair.fixed_target:
+            sides.append((self._target_motion, pair.target, instant_after_target_s(pair)))
+        return any(
+            motion_matters(motion.sweep(scan), gap_s) and motion.awaits_next_scan(scan)
+            for motion, scan, gap_s in sides
+        )
+
+    def register(self, pair: ScanPair, now_ns: int) -> PairRegistered:
         """Register a pair, and queue its transform on `broadcaster`."""
         self.broadcaster.start_discovery(now_ns)
-        source = registrar.load(pair.source.cloud.xyz, "source")
-        target = self._load_target(registrar, pair.target)
-        result = self._find_pose(registrar, pair, source, target)
-        if result.accepted:
-            self.predictor.remember(pair, result.T_target_source)
-        else:
+        steady_pair = self._steady(pair)
+        source, target = steady_pair.source.cloud, steady_pair.target.cloud
+        result = self._refusal(pair, steady_pair) or self._find_pose(pair, steady_pair)
+        if not result.accepted:
+            self.predictor.count_rejection()
             log.warning(Notice(result.code, f"rejected, {result.reason}"))
         if self._settings.mode == "calibrate":
             on_the_rig = source if pair.fixed_target else target  # a map stands still whatever the rig does
-            self._calibrate(registrar, pair, result, on_the_rig, now_ns)
-        elif result.accepted:
-            estimate = Estimate(result.T_target_source, result.covariance, pairs=1)
-            self._offer(pair, estimate, now_ns, static=False)
-        return PairRegistered(pair, result, source, target, self._settings.engine.source.unit_m)
+            self._calibrate(pair, result, on_the_rig, now_ns)
+        else:
+            self.offer(pair, result, now_ns)
+        unit_m, velocity = self._settings.engine.source.unit_m, steady_pair.source.velocity
+        return PairRegistered(pair, result, source, steady_pair.target_at_instant(), unit_m, velocity)
+
+    def offer(self, pair: ScanPair, result: Registration, now_ns: int) -> None:
+        if result.accepted:
+            self._offer(
+                pair, Estimate(result.T_target_source, result.covariance, pairs=1), now_ns, static=False
+            )
 
     def describe(self) -> dict[str, Any] | None:
         """The measurement as a calibration file holds it."""
@@ -87,37 +115,75 @@ class Link:
         mount_frame = frame_name(self._settings.mount_frame)
         return report.describe(estimate, edge, self.broadcaster.oriented(edge), self._tree, mount_frame)
 
-    def _load_target(self, registrar: Registrar, scan: Scan) -> Cloud:
-        if self._loaded_target is None or self._loaded_target.scan is not scan:
-            self._loaded_target = LoadedTarget(scan, registrar.load(scan.cloud.xyz, "target"))
-        return self._loaded_target.cloud
+    def _steady(self, pair: ScanPair) -> SteadyPair:
+        source = steady(self._source_motion, pair.source)
+        if not pair.fixed_target:
+            return SteadyPair(
+                source,
+                steady(self._target_motion, pair.target, instant_after_target_s(pair), pair.by_arrival),
+            )
+        if self._loaded_target is None or self._loaded_target.scan is not pair.target:
+            self._loaded_target = LoadedTarget(
+                pair.target, self._registrar.load(pair.target.cloud.xyz, "target")
+            )
+        return SteadyPair(source, SteadyScan.fixed(self._loaded_target.cloud))
 
-    def _find_pose(self, registrar: Registrar, pair: ScanPair, source: Cloud, target: Cloud) -> Registration:
-        if source.radius_m > self._settings.max_radius_m:
-            advice = "set source_unit_m and target_unit_m if it is not in metres, or raise max_radius_m"
-            reason = f"implausible size: the source is {2 * source.radius_m:.0f} m across; {advice}"
-            return Registration.rejected(Code.IMPLAUSIBLE_SIZE, reason)
-        priors = self.predictor.priors(pair)
+    def _refusal(self, pair: ScanPair, steady_pair: SteadyPair) -> Registration | None:
+        if refusal := implausible_size(steady_pair.source.cloud, self._settings):
+            return refusal
+        # A lone pair is taken for a still one, with a covariance that allows for any motion.
+        target, gap_s = steady_pair.target, abs(instant_after_target_s(pair))
+        unknown = target.unmeasured_s > 0 and gap_s > MAX_UNMEASURED_S and target.cloud.usable
+        if unknown and not self._target_motion.awaits_next_scan(pair.target):
+            reason = (
+                f"unknown motion: the clouds are {1e3 * gap_s:.0f} ms apart, and the target's "
+                "own scans do not show how it moved; publish odometry on /tf, or synchronise the sensors"
+            )
+            return Registration.rejected(Code.UNKNOWN_MOTION, reason)
+        return None
+
+    def _find_pose(self, pair: ScanPair, steady_pair: SteadyPair) -> Registration:
+        source, target, moment = (
+            steady_pair.source.cloud,
+            steady_pair.target.cloud,
+            self._moment(pair, steady_pair),
+        )
+        prior = self.predictor.prior(pair, moment)
+        likely = [T for T in (prior.T if prior else None, self.predictor.from_tree(pair)) if T is not None]
+        likely = [steady_pair.between_clouds(T) for T in likely]
         in_map = pair.fixed_target and is_map_for(target, source)
-        if in_map and not priors:
+        if in_map and not likely:
             reason = f"no pose yet: the map is {2 * target.radius_m:.3g} m across; {ASK_FOR_POSE}"
             return Registration.rejected(Code.NO_POSE_YET, reason)
-        if priors and self._settings.mode == "track":
-            result = registrar.register(source, target, guess=priors[0], candidates=priors[1:])
+        if likely and self._settings.mode == "track":
+            covariance = (steady_pair.target.travel @ prior).covariance if prior else None
+            result = self._registrar.register(
+                source, target, guess=likely[0], guess_covariance=covariance, candidates=likely[1:]
+            )
         else:
-            result = registrar.register(source, target, candidates=priors)
-        if in_map and not result.accepted:
+            result = self._registrar.register(source, target, candidates=likely)
+        result = steady_pair.at_instant(result)
+        if result.accepted:
+            self.predictor.remember(pair, moment, result.pose)
+        elif in_map:
             return replace(result, reason=f"{result.reason}; if the robot is lost, {ASK_FOR_POSE}")
         return result
 
-    def _calibrate(
-        self, registrar: Registrar, pair: ScanPair, result: Registration, on_the_rig: Cloud, now_ns: int
-    ) -> None:
+    def _moment(self, pair: ScanPair, steady_pair: SteadyPair) -> Moment:
+        """With no odometry on /tf, the source's own scans carry it through a map."""
+        moment = self.predictor.moment(pair)
+        surrounded = steady_pair.target.cloud.radius_m > steady_pair.source.cloud.radius_m
+        if moment.on_tf or not (pair.fixed_target and surrounded):
+            return moment
+        placement = self._source_motion.placement(pair.source)
+        return replace(moment, own=placement.pose if placement else None)
+
+    def _calibrate(self, pair: ScanPair, result: Registration, on_the_rig: Cloud, now_ns: int) -> None:
         calibrator, updated = self.calibrator, None
         if not result.accepted:
             calibrator.skip_rejected_pair()
             return
-        if calibrator.is_still(registrar, pair, on_the_rig):
+        if calibrator.is_still(self._registrar, pair, on_the_rig):
             updated = calibrator.add(result, self._settings.calibration_pairs)
         if updated:
             self._offer(pair, updated, now_ns, static=True)
@@ -129,3 +195,11 @@ class Link:
         edge = Edge(pair.target.frame, pair.source.frame, estimate.T_target_source, pair.stamp_ns, static)
         self.measurement = Measurement(estimate, edge)
         self.broadcaster.offer(edge, now_ns)
+
+
+def implausible_size(source: Cloud, settings: StreamSettings) -> Registration | None:
+    if source.radius_m <= settings.max_radius_m:
+        return None
+    advice = "set source_unit_m and target_unit_m if it is not in metres, or raise max_radius_m"
+    reason = f"implausible size: the source is {2 * source.radius_m:.0f} m across; {advice}"
+    return Registration.rejected(Code.IMPLAUSIBLE_SIZE, reason)

@@ -1,6 +1,6 @@
 """Which source scan goes with which target scan."""
 
-from itertools import pairwise, product
+from itertools import product
 
 from pcreg_ros.io.messages import NS
 from pcreg_ros.stream.notices import Notice, StreamCode, log
@@ -43,11 +43,9 @@ class Pairer:
     def take(self, now_ns: int, *, flush: bool = False) -> list[ScanPair]:
         """The pairs that no later scan could improve, oldest first. `flush` waits for none."""
         if target := self.fixed_target():
-            sources = self.waiting[self.source]
-            self.waiting = {self.source: [], self.target: []}
             return [
-                ScanPair(source, target, source.stamp_ns or source.clock_ns, fixed_target=True)
-                for source in sources
+                ScanPair(source, target, source.system_stamp_ns, fixed_target=True)
+                for source in self.take_sources()
             ]
         pairs = []
         while pair := self._next(now_ns, flush):
@@ -55,6 +53,12 @@ class Pairer:
             self._discard_through(self.target, pair.target)
             pairs.append(pair)
         return pairs
+
+    def take_sources(self) -> list[Scan]:
+        """All that wait, for when they need no partner."""
+        sources = self.waiting[self.source]
+        self.waiting = {self.source: [], self.target: []}
+        return sources
 
     def unmatched_gap_ns(self) -> int | None:
         """How much later the newest unpaired source is stamped than the newest unpaired target."""
@@ -95,7 +99,7 @@ class Pairer:
             close = abs(gap_ns(source, target)) <= self.settings.max_pair_gap_s * NS
             if close and source is min(sources, key=lambda scan: abs(gap_ns(scan, target))):
                 stamp_ns = _system_stamp(source, target) if by_arrival else source.stamp_ns
-                return ScanPair(source, target, stamp_ns, gap_ns(source, target))
+                return ScanPair(source, target, stamp_ns, gap_ns(source, target), by_arrival=by_arrival)
         return None
 
     def _is_final(self, pair: ScanPair, now_ns: int, by_arrival: bool) -> bool:
@@ -120,24 +124,6 @@ class Pairer:
             cause = f"the {self.source.name}'s clock is {offset_s:+.3f} s off the {self.target.name}'s"
         remedy = "set the drivers to stamp with host time, or synchronise them"
         log.warning(Notice(StreamCode.PAIRING_BY_ARRIVAL, f"pairing by arrival: {cause}; {remedy}"))
-
-
-class SuccessivePairer(Pairer):
-    """Pairs each scan of one sensor with the one before, however long ago that was."""
-
-    def __init__(self, sensor: Sensor, settings: StreamSettings) -> None:
-        super().__init__(sensor, sensor, settings)
-
-    def add(self, sensor: Sensor, scan: Scan) -> None:
-        self.waiting[sensor].append(scan)
-
-    def take(self, now_ns: int, *, flush: bool = False) -> list[ScanPair]:
-        scans = self.waiting[self.source]
-        self.waiting[self.source] = scans[-1:]
-        return [ScanPair(scan, before, scan.stamp_ns or scan.clock_ns) for before, scan in pairwise(scans)]
-
-    def unmatched_gap_ns(self) -> None:
-        return None
 
 
 def _system_stamp(source: Scan, target: Scan) -> int:

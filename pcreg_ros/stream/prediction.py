@@ -1,60 +1,147 @@
-"""Where the source is expected to be: from the user, the last pose, and the tf tree."""
+"""Where the source is expected to be: from the user, the last pose and the motion since, and the tf tree."""
 
-from pcreg_ros.geometry.arrays import Transform
-from pcreg_ros.geometry.transforms import invert, pose_error
-from pcreg_ros.io.messages import Edge
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pcreg_ros.geometry.arrays import Floats, Transform
+from pcreg_ros.geometry.transforms import difference, invert, pose_error
+from pcreg_ros.geometry.uncertain import UncertainPose, variances
+from pcreg_ros.io.messages import NS, Edge
+from pcreg_ros.motion.kinematics import Kinematics
+from pcreg_ros.motion.placement import TrackPose
+from pcreg_ros.motion.velocity import Velocity
 from pcreg_ros.stream.notices import Notice, StreamCode, log
-from pcreg_ros.stream.scans import ScanPair
+from pcreg_ros.stream.scans import USUAL_PERIOD_NS, ScanPair
+from pcreg_ros.stream.tf.odometry import odometry_frame
 from pcreg_ros.stream.tf.tree import FrameTree
 
 # More than a mounting taken from a drawing is usually off by.
 FAR_FROM_TREE_DEG = 3.0
 FAR_FROM_TREE_M = 0.2
+# Deviations of the odometry on /tf: for each metre or radian, and for each second.
+SHIFT_DRIFT, TURN_DRIFT, TURN_PER_M = 0.05, 0.05, 0.005
+IDLE_DRIFT = (0.02, 0.003)
+DOUBT = 2.0  # on the covariance, for each rejection
+MAX_DOUBT = 64.0
+MAX_EXTRAPOLATION_S = 1.0  # after this, the last pose is as good a guess as its velocity gives
+
+
+@dataclass(frozen=True)
+class Moment:
+    """Where odometry had the source at one stamp."""
+
+    stamp_ns: int
+    on_tf: Edge | None  # root -> source, if that moves
+    own: TrackPose | None
+
+    def since(self, earlier: "Moment") -> UncertainPose | None:
+        """T_earlier_now of the source, if odometry knows it."""
+        if self.on_tf and earlier.on_tf and self.on_tf.parent == earlier.on_tf.parent:
+            T = invert(earlier.on_tf.T_parent_child) @ self.on_tf.T_parent_child
+            turn_deg, shift_m = pose_error(T, np.eye(4))
+            idle_m, idle_rad = np.multiply(IDLE_DRIFT, abs(self.stamp_ns - earlier.stamp_ns) / NS)
+            off_rad = TURN_DRIFT * np.radians(turn_deg) + TURN_PER_M * shift_m + idle_rad
+            return UncertainPose(T, variances(SHIFT_DRIFT * shift_m + idle_m, off_rad))
+        if self.own and earlier.own and self.own.track == earlier.own.track:
+            return self.own.allowed_since(earlier.own)
+        return None
+
+
+@dataclass(frozen=True)
+class Belief:
+    """T_target_source at one moment."""
+
+    target_frame: str
+    moment: Moment
+    state: Kinematics
+    rejections: int = 0  # since then
+
+    def seconds_to(self, moment: Moment) -> float:
+        elapsed_ns = moment.stamp_ns - self.moment.stamp_ns
+        return (elapsed_ns if elapsed_ns > 0 else USUAL_PERIOD_NS) / NS
+
+    def carried_to(self, moment: Moment) -> UncertainPose:
+        if step := moment.since(self.moment):
+            pose = self.state.pose @ step
+        else:
+            seconds = self.seconds_to(moment)
+            near = self.state.predicted(min(seconds, MAX_EXTRAPOLATION_S)).T
+            far = self.state.predicted(seconds).pose
+            unfollowed = difference(far.T, near)
+            pose = UncertainPose(near, far.covariance + np.outer(unfollowed, unfollowed))
+        return UncertainPose(pose.T, pose.covariance * min(DOUBT**self.rejections, MAX_DOUBT))
+
+
+@dataclass(frozen=True)
+class InitialPose:
+    base_pose: Edge
+    covariance: Floats
 
 
 class Predictor:
     def __init__(self, tree: FrameTree) -> None:
         self._tree = tree
-        self._anchor: Edge | None = None  # target -> the source's root, so that odometry carries it
-        self._initial: Edge | None = None
+        self._belief: Belief | None = None
+        self._initial: InitialPose | None = None
 
-    def set_initial_pose(self, base_pose: Edge) -> None:
-        self._initial = base_pose
+    def set_initial_pose(self, pose: InitialPose) -> None:
+        self._initial = pose
 
     def forget(self) -> None:
-        self._anchor = self._initial = None
+        self._belief = self._initial = None
 
-    def remember(self, pair: ScanPair, T_target_source: Transform) -> None:
-        self._anchor_at(pair.target.frame, pair.source.frame, T_target_source, pair.stamp_ns)
-        if (T_tree := self._from_tree(pair)) is not None:
-            off_deg, off_m = pose_error(T_target_source, T_tree)
+    def moment(self, pair: ScanPair, own: TrackPose | None = None) -> Moment:
+        """Odometry on /tf counts only as far up as the two sensors move apart."""
+        source, stamp_ns = pair.source.frame, pair.stamp_ns
+        shared = None if pair.fixed_target else self._tree.common_ancestor(pair.target.frame, source)
+        root = (
+            pair.target.frame
+            if shared
+            else odometry_frame(self._tree, source) or self._tree.lineage(source)[-1]
+        )
+        moves = self._tree.known_span_ns(shared or root, source) is not None
+        T_root_source = self._tree.latest(root, source, stamp_ns) if moves else None
+        return Moment(
+            stamp_ns, None if T_root_source is None else Edge(root, source, T_root_source, stamp_ns), own
+        )
+
+    def remember(self, pair: ScanPair, moment: Moment, pose: UncertainPose) -> None:
+        state, last = Kinematics.start(pose, Velocity()), self._belief
+        if last and last.target_frame == pair.target.frame:
+            seconds = last.seconds_to(moment)
+            followed = last.state.predicted(seconds)
+            if followed.pose.agrees_with(pose):  # after a jump, the velocity is unknown again
+                state = replace(followed.with_pose(pose).adapted(last.state, seconds), T=pose.T)
+        self._belief = Belief(pair.target.frame, moment, state)
+        if (T_tree := self.from_tree(pair)) is not None:
+            off_deg, off_m = pose_error(pose.T, T_tree)
             if off_deg > FAR_FROM_TREE_DEG or off_m > FAR_FROM_TREE_M:
                 edge = f"{pair.target.frame} -> {pair.source.frame}"
                 text = f"the result is far from the tf tree's {edge}: by {off_deg:.1f} deg and {off_m:.2f} m"
                 log.warning(Notice(StreamCode.FAR_FROM_TREE, text, edge))
 
-    def priors(self, pair: ScanPair) -> list[Transform]:
-        """Likely values of T_target_source, the most trusted first."""
-        self._adopt_initial_pose(pair)
-        carried = None
-        if self._anchor and self._anchor.parent == pair.target.frame:
-            T_root_source = self._tree.latest(self._anchor.child, pair.source.frame, pair.stamp_ns)
-            carried = None if T_root_source is None else self._anchor.T_parent_child @ T_root_source
-        return [T for T in (carried, self._from_tree(pair)) if T is not None]
+    def count_rejection(self) -> None:
+        if self._belief:
+            self._belief = replace(self._belief, rejections=min(self._belief.rejections + 1, 1000))
 
-    def _from_tree(self, pair: ScanPair) -> Transform | None:
+    def prior(self, pair: ScanPair, moment: Moment) -> UncertainPose | None:
+        """Of T_target_source."""
+        if given := self._given_pose(pair):
+            self._belief = Belief(pair.target.frame, moment, Kinematics.start(given, Velocity()))
+            return given
+        if self._belief and self._belief.target_frame == pair.target.frame:
+            return self._belief.carried_to(moment)
+        return None
+
+    def from_tree(self, pair: ScanPair) -> Transform | None:
         target, source = pair.target.frame, pair.source.frame
         return None if target == source else self._tree.latest(target, source, pair.stamp_ns)
 
-    def _anchor_at(self, target: str, frame: str, T_target_frame: Transform, stamp_ns: int) -> None:
-        root = self._tree.common_ancestor(target, frame) or self._tree.lineage(frame)[-1]
-        T_root_frame = self._tree.latest(root, frame, stamp_ns)
-        if T_root_frame is not None:
-            self._anchor = Edge(target, root, T_target_frame @ invert(T_root_frame), stamp_ns)
-
-    def _adopt_initial_pose(self, pair: ScanPair) -> None:
-        if not (pose := self._initial):
-            return
+    def _given_pose(self, pair: ScanPair) -> UncertainPose | None:
+        if not (initial := self._initial):
+            return None
+        pose = initial.base_pose
         target, source, base = pair.target.frame, pair.source.frame, pose.child
         stamp_ns = pose.stamp_ns or pair.stamp_ns
         if source not in self._tree and base not in self._tree:
@@ -64,12 +151,18 @@ class Predictor:
         T_target_given = self._tree.latest(target, pose.parent or target, stamp_ns)
         if T_target_given is None:
             _warn_of_missing(f"{target} -> {pose.parent}")
-            return
-        if not self._tree.common_ancestor(base, source):
+            return None
+        root = self._tree.lineage(base)[-1]
+        T_root_base, T_root_source = (
+            self._tree.latest(root, base, stamp_ns),
+            self._tree.latest(root, source, pair.stamp_ns),
+        )
+        if T_root_base is None or T_root_source is None:
             _warn_of_missing(f"{base} -> {source} (see base_frame)")
-            return
-        self._anchor_at(target, base, T_target_given @ pose.T_parent_child, stamp_ns)
+            return None
         self._initial = None
+        given = UncertainPose.exact(T_target_given) @ UncertainPose(pose.T_parent_child, initial.covariance)
+        return given @ UncertainPose.exact(invert(T_root_base) @ T_root_source)
 
 
 def _warn_of_missing(edge: str) -> None:

@@ -19,7 +19,7 @@ REGISTERED_TOPIC = "/pcreg/registered"
 
 
 class Replay:
-    """`cloud_topics` is by sensor name. With no target at all, each scan is registered to the one before."""
+    """`cloud_topics` is by sensor name. With no target at all, the source's odometry is given."""
 
     def __init__(
         self, bag: Bag, settings: StreamSettings, cloud_topics: dict[str, str], output: BagWriter | None

@@ -27,6 +27,17 @@ class Scan:
     arrival_ns: int  # by a clock that never stops or goes back
     clock_ns: int  # the system's ROS time on arrival
     latched: bool = False
+    number: int = 0  # among its sensor's scans
+    clock_offset_ns: int = 0  # from its sensor's clock to the system's
+
+    @property
+    def system_stamp_ns(self) -> int:
+        return self.stamp_ns + self.clock_offset_ns if self.stamp_ns else self.clock_ns
+
+    @property
+    def end_s(self) -> float:
+        """How long after the stamp the last point was measured."""
+        return self.times.end_s if self.times else 0.0
 
     @cached_property
     def times(self) -> PointTimes | None:
@@ -43,6 +54,7 @@ class ScanPair:
     stamp_ns: int  # for the outputs
     gap_ns: int = 0  # how much later the source is than the target
     fixed_target: bool = False
+    by_arrival: bool = False  # and so is the gap
 
 
 @dataclass(frozen=True)
@@ -57,10 +69,12 @@ class Sensor:
     def __init__(self, name: str) -> None:
         self.name = name
         self.received = 0
+        self.recent: deque[Scan] = deque(maxlen=2)  # to measure a velocity by
         self._timings: deque[Timing] = deque(maxlen=TIMED_SCANS)
 
     def record(self, scan: Scan) -> None:
         self._timings.append(Timing(scan.stamp_ns, scan.arrival_ns))
+        self.recent.append(scan)
         self.received += 1
 
     def last_arrival_ns(self) -> int | None:

@@ -6,6 +6,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from pcreg_ros.geometry.uncertain import variances
 from pcreg_ros.io import messages
 from pcreg_ros.io.files import read_file
 from pcreg_ros.io.messages import Edge, frame_name
@@ -15,12 +18,16 @@ from pcreg_ros.stream.events import Event, PairsDropped, Saved, SaveFailed
 from pcreg_ros.stream.health import Health, Publishers, Status
 from pcreg_ros.stream.link import Link
 from pcreg_ros.stream.notices import Notice, StreamCode, log
-from pcreg_ros.stream.pairing import Pairer, SuccessivePairer
-from pcreg_ros.stream.scans import Scan, Sensor
+from pcreg_ros.stream.pairing import Pairer
+from pcreg_ros.stream.prediction import InitialPose
+from pcreg_ros.stream.scans import Scan, ScanPair, Sensor
 from pcreg_ros.stream.settings import SOURCE, TARGET, StreamSettings
+from pcreg_ros.stream.steps import Steps
 from pcreg_ros.stream.tf.tree import FrameTree
 
 MAP_FRAME = "map"
+MAX_HOLD_NS = 3 * messages.NS // 2  # longer than a slow sensor's period
+ROUGH_POSE = variances(2.0, np.pi)  # of an initial pose that states no covariance
 
 
 class Session:
@@ -28,7 +35,7 @@ class Session:
 
     `now_ns` is a clock that never stops or goes back. A `live` session keeps up by registering only the
     newest pair, and saves each new calibration. Any other registers every pair, and saves at the end.
-    A `successive` session has one sensor, and registers each scan to the one before.
+    A `successive` session has one sensor, and gives the steps of its odometry.
     """
 
     def __init__(
@@ -39,17 +46,16 @@ class Session:
         live: bool = False,
         successive: bool = False,
     ) -> None:
-        self.settings, self.successive = settings, successive
+        self.settings = settings
         self._now_ns, self._live = now_ns, live
         self.registrar = Registrar(settings.engine)
         self.tree = FrameTree()
-        source = Sensor(SOURCE)
-        pairer = (
-            SuccessivePairer(source, settings) if successive else Pairer(source, Sensor(TARGET), settings)
-        )
+        pairer = Pairer(Sensor(SOURCE), Sensor(TARGET), settings)
         pairer.map_scan = _read_map(settings)
         self.sensors = {sensor.name: sensor for sensor in (pairer.source, pairer.target)}
-        self.link = Link(pairer, self.tree, settings)
+        self.link = Link(pairer, self.tree, self.registrar, settings)
+        self.steps = Steps(self.registrar, settings, self.tree) if successive else None
+        self._held: list[ScanPair] = []  # until a sensor's next scan shows how it moves
         self.health = Health(self.link, now_ns())
         self._default_file_name = f"pcreg_calibration_{time.strftime('%Y%m%d_%H%M%S')}_{os.getpid()}.yaml"
 
@@ -65,7 +71,7 @@ class Session:
         if (settings.target_file, settings.target_frame) != (old.target_file, old.target_frame):
             self.link.pairer.map_scan = _read_map(settings)
         self.settings, self.registrar = settings, registrar
-        self.link.configure(settings)
+        self.link.configure(registrar, settings)
         if _poses_change_meaning(old, settings):
             self.reset()
 
@@ -88,7 +94,9 @@ class Session:
             text = f"dropped a {sensor_name} cloud: {error}"
             log.warning(Notice(StreamCode.MALFORMED_MESSAGE, text, sensor_name))
             return
-        scan = Scan(cloud, frame, messages.stamp_ns(message.header), arrival_ns, clock_ns, latched)
+        scan = Scan(
+            cloud, frame, messages.stamp_ns(message.header), arrival_ns, clock_ns, latched, sensor.received
+        )
         sensor.record(scan)
         self.link.pairer.add(sensor, scan)
 
@@ -110,7 +118,9 @@ class Session:
             log.warning(Notice(StreamCode.MALFORMED_MESSAGE, f"ignored initialpose: {error}", "initialpose"))
             return
         frame, base = frame_name(message.header.frame_id), frame_name(self.settings.base_frame)
-        self.link.predictor.set_initial_pose(Edge(frame, base, T, messages.stamp_ns(message.header)))
+        self.link.predictor.set_initial_pose(
+            InitialPose(Edge(frame, base, T, messages.stamp_ns(message.header)), ROUGH_POSE)
+        )
 
     def step(self, *, flush: bool = False, catch_up: Callable[[], object] | None = None) -> list[Event]:
         """Register the pairs that are ready, and return what is due, with the transforms first.
@@ -153,17 +163,33 @@ class Session:
         log.error(Notice(StreamCode.ERROR, f"{kind}: {error}; carrying on with the next pair", kind))
 
     def _register_ready_pairs(self, flush: bool) -> list[Event]:
+        if self.steps:
+            return self._take_steps(self.steps)
         events: list[Event] = []
-        pairs = self.link.pairer.take(self._now_ns(), flush=flush)
+        pairs, self._held = self._held + self.link.pairer.take(self._now_ns(), flush=flush), []
         if self._live and len(pairs) > 1:
             dropped = PairsDropped(len(pairs) - 1)
             self.health.counts.dropped += dropped.count
             events.append(dropped)
             pairs = pairs[-1:]
-        for pair in pairs:
-            registered = self.link.register(self.registrar, pair, self._now_ns())
+        for number, pair in enumerate(pairs):
+            waited_ns = self._now_ns() - max(pair.source.arrival_ns, pair.target.arrival_ns)
+            if not flush and waited_ns < MAX_HOLD_NS and self.link.awaits_next_scan(pair):
+                self._held = pairs[number:]
+                break
+            registered = self.link.register(pair, self._now_ns())
             self.health.count(registered.result, self._now_ns())
             events.append(registered)
+        return events
+
+    def _take_steps(self, steps: Steps) -> list[Event]:
+        events: list[Event] = []
+        self.link.broadcaster.start_discovery(self._now_ns())
+        for scan in self.link.pairer.take_sources():
+            for step in steps.add(scan):
+                self.link.offer(step.pair, step.result, self._now_ns())
+                self.health.count(step.result, self._now_ns())
+                events.append(step)
         return events
 
     def _save_if_due(self, flush: bool) -> list[Event]:

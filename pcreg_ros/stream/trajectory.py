@@ -11,6 +11,7 @@ from pcreg_ros.io.atomic import atomic_path
 from pcreg_ros.io.messages import NS
 from pcreg_ros.io.plots import Moment, plot_run
 from pcreg_ros.registration.result import Registration
+from pcreg_ros.stream.scans import ScanPair
 
 MAX_MOMENTS = 4000  # more than a plot has pixels across
 
@@ -27,11 +28,11 @@ def _tum_line(stamp_ns: int, T: Transform) -> str:
 
 
 class Trajectory(ExitStack):
-    """Open it with `with`. If `chained`, each pose is relative to the last, and they are composed."""
+    """Open it with `with`. If `chained`, each pose is relative to the last, and the first is the origin."""
 
     def __init__(self, tum: Path | None, plot: Path | None, chained: bool) -> None:
         super().__init__()
-        self._pairs = 0
+        self._pairs, self._started = 0, False
         self._plot, self._chained = plot, chained
         self._T_last = rigid()
         self._moments: list[Moment] = []
@@ -42,8 +43,12 @@ class Trajectory(ExitStack):
             self._file = self.enter_context(draft.open("w", encoding="ascii"))
         self.push(self._draw_unless_failed)
 
-    def add(self, stamp_ns: int, result: Registration) -> None:
+    def add(self, pair: ScanPair, result: Registration) -> None:
+        stamp_ns = pair.stamp_ns
         if result.accepted:
+            if self._chained and not self._started:
+                self._write_pose(pair.target.stamp_ns or pair.target.clock_ns)
+            self._started = True
             self._T_last = self._T_last @ result.T_target_source if self._chained else result.T_target_source
             self._write_pose(stamp_ns)
         if self._plot and self._pairs % self._stride == 0:

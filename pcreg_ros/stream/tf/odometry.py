@@ -13,7 +13,6 @@ MIN_WINDOW_NS = NS // 50
 MAX_LAG_NS = NS // 4  # of the odometry behind the sweep
 SLIP = 0.03  # of the speed
 LEAST_ERROR = variances(0.02, 0.005)
-UNSEEN_ACCELERATION = variances(1.5, 1.0)
 
 
 def odometry_frame(tree: FrameTree, frame: str) -> str | None:
@@ -40,5 +39,4 @@ def velocity_on_tf(tree: FrameTree, frame: str, stamp_ns: int, middle_s: float) 
         return None
     twist = twist_of(invert(T_start) @ T_end) * NS / (end_ns - start_ns)
     slip = variances(SLIP * float(np.linalg.norm(twist[:3])), SLIP * float(np.linalg.norm(twist[3:])))
-    lag_s = (centre_ns - middle_ns) / NS
-    return Velocity(twist, covariance=LEAST_ERROR + slip + lag_s**2 * UNSEEN_ACCELERATION)
+    return Velocity(twist, covariance=LEAST_ERROR + slip).aged((middle_ns - centre_ns) / NS)
