@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,9 +10,11 @@ from scipy.interpolate import CubicSpline
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
-from pcreg_ros.geometry.arrays import Floats, Transform
+from pcreg_ros.geometry.arrays import Floats, Points, Transform
+from pcreg_ros.geometry.transforms import apply, from_rpy
 from pcreg_ros.io.messages import NS
 from pcreg_ros.io.point_cloud import PointCloud
+from pcreg_ros.motion.dense_map import DenseMap
 from pcreg_ros.simulation import places, scenes
 from pcreg_ros.simulation.mesh import Mesh, Rng
 from pcreg_ros.simulation.sensors import Sensor, spinning_rays
@@ -48,13 +51,11 @@ class Drive:
         poses = (self.route(stamp_s + offsets_s) @ self.T_vehicle_sensor)[firing]
         directions = np.einsum("nij,nj->ni", poses[:, :3, :3], rays)
         points, fired = self.sensor.returns(rng, [self.mesh], poses[:, :3, 3], directions)
-        return PointCloud.from_columns(
-            {
-                **dict(zip("xyz", points.T, strict=True)),
-                "intensity": np.linalg.norm(points, axis=1),
-                "t": (offsets_s[firing[fired]] * NS).astype(np.uint32),
-            }
-        )
+        columns: dict[str, Any] = dict(zip("xyz", points.T, strict=True))
+        columns["intensity"] = np.linalg.norm(points, axis=1)
+        if sweep_s:
+            columns["t"] = (offsets_s[firing[fired]] * NS).astype(np.uint32)
+        return PointCloud.from_columns(columns)
 
     def sweeps(self, rng: Rng) -> Iterator[PointCloud]:
         return (self.sweep(rng, stamp_s) for stamp_s in self.stamps_s)
@@ -132,7 +133,10 @@ def _on_wheels(route: Route, rng: Rng) -> Route:
 def street(seed: int, speed_m_s: float = 15.0) -> Drive:
     rng = np.random.default_rng(seed)
     route = straight(_poses(np.array([(-90, 0, 2)]), np.zeros((1, 3)))[0], speed_m_s)
-    return Drive(scenes.street(rng), _on_wheels(route, rng), 180 / speed_m_s)
+    mesh, aside_m = scenes.street(rng), np.linspace(-1, 1, 5)
+    while mesh.cast(np.array([(-95, y, 2) for y in aside_m]), np.tile((1, 0, 0), (5, 1)))[0].min() < 190:
+        mesh = scenes.street(rng)  # a skewed building may reach across the road
+    return Drive(mesh, _on_wheels(route, rng), 180 / speed_m_s)
 
 
 def _lap(place: places.Place, end_m: float, rounding_m: float, speed_m_s: float, seed: int) -> Drive:
@@ -167,3 +171,12 @@ DRIVES: dict[str, Callable[[int], Drive]] = {
     "warehouse": warehouse,
     "hand_held": hand_held,
 }
+
+
+def survey(mesh: Mesh, stops_m: ArrayLike, voxel_m: float, sensor: Sensor = BEAMS_32) -> Points:
+    """The map that a sensor makes which stands still at each of these (N, 3) places."""
+    rng, dense = np.random.default_rng(0), DenseMap(voxel_m)
+    for stop_m in np.asarray(stops_m):
+        T_world_sensor = from_rpy((0, 0, rng.uniform(0, 2 * np.pi)), stop_m)
+        dense.add(apply(T_world_sensor, sensor.scan(rng, [mesh], T_world_sensor)), None)
+    return dense.cloud().xyz

@@ -11,9 +11,9 @@ from pcreg_ros.geometry.arrays import Points, Transform
 from pcreg_ros.geometry.transforms import from_rpy, rigid
 from pcreg_ros.io.bags.writer import build, new_bag
 from pcreg_ros.io.messages import NS, Edge
-from pcreg_ros.io.point_cloud import PointCloud
 from pcreg_ros.simulation import scenes
 from pcreg_ros.simulation.close_views import camera_poses
+from pcreg_ros.simulation.drives import SWEEP_S, Drive, straight
 from pcreg_ros.simulation.known_pairs import scene_rng
 from pcreg_ros.simulation.mesh import Mesh, Rng
 from pcreg_ros.simulation.sensors import Sensor, camera_rays, spinning_rays
@@ -31,6 +31,7 @@ class Rig:
     target: Sensor
     T_world_target: Transform
     T_target_source: Transform
+    sweep_s: float = SWEEP_S  # 0 for cameras, which see all at once
 
     @classmethod
     def of(cls, sensors: str, seed: int) -> "Rig":
@@ -46,10 +47,15 @@ class Rig:
             raise ValueError(f"sensors must be lidar or depth, not {sensors!r}")
         room, camera = scenes.room(rng, 6), Sensor(camera_rays(320, 240, 87), 9, 0.001, noise_per_m2=0.001)
         mounting = from_rpy(rng.uniform((-1.5, -0.1, -0.3), (1.5, 0.1, 0.3)), rng.uniform(-0.3, 0.3, 3))
-        return cls(room.mesh, camera, camera, camera_poses(rng, room, 1)[0], mounting)
+        return cls(room.mesh, camera, camera, camera_poses(rng, room, 1)[0], mounting, 0.0)
 
     def moved(self, travel_m: ArrayLike) -> "Rig":
         return replace(self, T_world_target=rigid(None, travel_m) @ self.T_world_target)
+
+    def driven(self, speed_m_s: float) -> tuple[Drive, Drive]:
+        """The source and the target, along the world's x."""
+        target = Drive(self.mesh, straight(self.T_world_target, speed_m_s), np.inf, self.target)
+        return target.carrying(self.source, self.T_target_source), target
 
     def scan_source(self, rng: Rng) -> Points:
         return self.source.scan(rng, [self.mesh], self.T_world_target @ self.T_target_source)
@@ -60,19 +66,13 @@ class Rig:
 
 def record(rig: Rig, path: Path, *, seconds: float, speed_m_s: float, seed: int) -> None:
     """Write /source and /target at 10 Hz, and the answer on a topic of its own."""
-    rng = np.random.default_rng(seed)
+    rng, (source, target) = np.random.default_rng(seed), rig.driven(speed_m_s)
     with new_bag(path) as bag:
         bag.write(
             TRUTH_TOPIC, START_NS, build.tf([Edge(TARGET_FRAME, SOURCE_FRAME, rig.T_target_source, START_NS)])
         )
         for sweep in trange(max(round(seconds * NS / PERIOD_NS), 1), disable=None):
             time_ns = START_NS + sweep * PERIOD_NS
-            here = rig.moved((speed_m_s * sweep * PERIOD_NS / NS, 0, 0))
-            for topic, frame, points in (
-                ("/target", TARGET_FRAME, here.scan_target(rng)),
-                ("/source", SOURCE_FRAME, here.scan_source(rng)),
-            ):
-                cloud = PointCloud.from_columns(
-                    {**dict(zip("xyz", points.T, strict=True)), "intensity": np.linalg.norm(points, axis=1)}
-                )
+            for topic, frame, drive in (("/target", TARGET_FRAME, target), ("/source", SOURCE_FRAME, source)):
+                cloud = drive.sweep(rng, sweep * PERIOD_NS / NS, rig.sweep_s)
                 bag.write(topic, time_ns, build.cloud(cloud, frame, time_ns))
