@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from benchmarks.protocol import real_cases, scans_folder
+from benchmarks.protocol import data_folder, real_cases
 from benchmarks.report import table
 from pcreg_ros import Registrar, Settings
 from pcreg_ros.cli import app
@@ -47,9 +47,7 @@ def shape_errors(model: str, protocol: str, scanned: bool = False) -> protocols.
         return registrar.register(source, target).T_target_source
 
     return next(
-        protocols.evaluate(
-            method, modelnet.load(scans_folder().with_name("modelnet40"), "test"), protocol, SHAPES
-        )
+        protocols.evaluate(method, modelnet.load(data_folder() / "modelnet40", "test"), protocol, SHAPES)
     )
 
 
@@ -62,7 +60,7 @@ def default(folder: Path) -> Iterator[list[object]]:
 
 def paper(folder: Path) -> Iterator[list[object]]:
     yield ["prnet-paper, 200 steps", "MAE(R), deg", "Within 5 deg"]
-    recipe = Recipe(200, 0, 8, 3e-3, 10, model="prnet-paper", data=scans_folder().with_name("modelnet40"))
+    recipe = Recipe(200, 0, 8, 3e-3, 10, model="prnet-paper", data=data_folder() / "modelnet40")
     for name, weight in (("The paper's loss", 0), ("Plus the match loss", 1)):
         settings = ("width=64", "points=256", "keypoints=170", "neighbours=12", f"match_weight={weight}")
         row = shape_errors(trained(folder, replace(recipe, set=settings)), "paper")
@@ -75,7 +73,7 @@ def adversary(folder: Path) -> Iterator[list[object]]:
         "Within 5 deg, clean",
         "Within 5 deg, noisy scan against clean CAD",
     ]
-    recipe = Recipe(400, 0, 32, 1e-3, 10, model="pcrnet", data=scans_folder().with_name("modelnet40"))
+    recipe = Recipe(400, 0, 32, 1e-3, 10, model="pcrnet", data=data_folder() / "modelnet40")
     for name, weight in (("Plain", 0), ("Adv", 0.01)):
         settings = ("points=256", "protocol=whole", "noisy_share=0", f"adversary_weight={weight}")
         model = trained(folder, replace(recipe, set=settings))
@@ -87,7 +85,9 @@ def adversary(folder: Path) -> Iterator[list[object]]:
 
 def finetune(folder: Path) -> Iterator[list[object]]:
     """Tune on the first clouds of one home, and test on the pairs that use none of them."""
-    files = [scans_folder() / TUNED_SET / f"cloud_bin_{number}.npy" for number in range(TUNED_CLOUDS)]
+    files = [
+        data_folder() / "scans" / TUNED_SET / f"cloud_bin_{number}.npy" for number in range(TUNED_CLOUDS)
+    ]
     files = [file for file in files if file.exists()]
     tuned = folder / "tuned.safetensors"
     app(["finetune", *map(str, files), "--output", str(tuned)], standalone_mode=False)

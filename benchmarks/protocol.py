@@ -38,10 +38,10 @@ class Case:
         return replace(self, source=apply(T, self.source), T_target_source=self.T_target_source @ T.T)
 
 
-def scans_folder() -> Path:
+def data_folder() -> Path:
     if "PCREG_DATA" not in os.environ:
         raise SystemExit("set PCREG_DATA to the folder that holds scans/")
-    return Path(os.environ["PCREG_DATA"], "scans")
+    return Path(os.environ["PCREG_DATA"])
 
 
 def real_cases(dataset: str = "*", folder: str = "scans", turn: int = 0) -> Iterator[Case]:
@@ -50,7 +50,7 @@ def real_cases(dataset: str = "*", folder: str = "scans", turn: int = 0) -> Iter
 
 def upright_cases(dataset: str = "*", folder: str = "scans") -> Iterator[Case]:
     """Each pair, as it was recorded."""
-    for index in sorted(scans_folder().with_name(folder).glob(f"{dataset}/pairs.json")):
+    for index in sorted((data_folder() / folder).glob(f"{dataset}/pairs.json")):
         listing = json.loads(index.read_text("utf-8"))
         for number, pair in enumerate(listing["pairs"]):
             yield Case(

@@ -145,3 +145,22 @@ def in_layout(points, driver, height=1):
     records = np.random.default_rng(0).integers(0, 256, len(points) * step, np.uint8).view(layout)
     records["x"], records["y"], records["z"] = points.T
     return PointCloud(records, height)
+
+
+# Each driver's time field: its value for a time after the sweep's start, and the header's stamp after that.
+POINT_TIMES = {
+    "ouster": ("t", lambda start_s, offsets_s: offsets_s * 1e9, 0.0),
+    "velodyne": ("time", lambda start_s, offsets_s: offsets_s - 0.1, 0.1),
+    "hesai": ("timestamp", lambda start_s, offsets_s: start_s + offsets_s, 0.0),
+    "livox": ("timestamp", lambda start_s, offsets_s: (start_s + offsets_s) * 1e9, 0.0),
+    "robosense_xyzirtf": ("timestamp", lambda start_s, offsets_s: start_s + offsets_s, 0.1),
+    "autoware": ("time_stamp", lambda start_s, offsets_s: offsets_s * 1e9, 0.0),
+}
+
+
+def as_driver_writes(sweep, driver, start_s):
+    """A simulated sweep in a driver's layout, and its header's stamp."""
+    name, value, stamp_after_s = POINT_TIMES[driver]
+    cloud = in_layout(sweep.xyz, driver)
+    cloud.records[name] = value(start_s, sweep.records["t"] / 1e9)
+    return cloud, start_s + stamp_after_s

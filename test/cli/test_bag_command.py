@@ -74,14 +74,18 @@ def test_every_pair_is_reported_and_every_output_is_written(simulated, tmp_path)
         )
         T = read_edge(tf.transforms[0], False).T_parent_child
         assert np.allclose(T, results[0]["T_target_source"])
-        assert np.allclose(read_cloud(registered).xyz, apply(T, read_cloud(source).xyz), atol=1e-4)
+        skews_m = np.outer(5e-9 * read_cloud(source).records["t"], (1, 0, 0))
+        assert (
+            np.median(np.abs(read_cloud(registered).xyz - apply(T, read_cloud(source).xyz) - skews_m)) < 0.01
+        )
 
 
 def test_one_topic_gives_odometry(simulated, tmp_path):
     run = pcreg(
         "bag", simulated[0], "--source", "target", "--mode", "track", "--trajectory", tmp_path / "poses.tum"
     )
-    last = np.loadtxt(tmp_path / "poses.tum")[-1]
+    first, *_, last = np.loadtxt(tmp_path / "poses.tum")
+    assert first.tolist() == [1.7e9, 0, 0, 0, 0, 0, 0, 1]
     assert len(run.stdout.splitlines()) == 9
     assert_pose(from_quaternion(last[4:], last[1:4]), rigid(None, (4.5, 0, 0)), 0.3, 0.1)
 
@@ -99,7 +103,7 @@ def test_a_drive_that_turns_is_chained_in_the_order_that_it_was_driven(tmp_path)
         recorded.append(("/points", stamp_s, cloud_message(points, "top", stamp_s)))
     bag = write_bag(tmp_path / "bag", recorded)
     pcreg("bag", bag, "--source", "/points", "--trajectory", tmp_path / "poses.tum")
-    for row, T_true in zip(np.loadtxt(tmp_path / "poses.tum"), poses[1:], strict=True):
+    for row, T_true in zip(np.loadtxt(tmp_path / "poses.tum"), poses, strict=True):
         assert_pose(from_quaternion(row[4:], row[1:4]), T_true, 0.3, 0.1)
 
 

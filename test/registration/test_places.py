@@ -1,5 +1,6 @@
 """Scenes that are built to fool the verdict."""
 
+from dataclasses import replace
 from functools import cache
 from itertools import islice, product
 
@@ -154,3 +155,37 @@ def test_a_planar_scan_of_a_bare_corridor_is_free_to_slide():
     scanner = sensors.Sensor(sensors.spinning_rays(1, 720, 0, 0), 20, 0.01, 0.1)
     source, target, T = scans(scenes.bare_room((900, 3, 3)), scanner, stand(1, 0.2, 1), stand(0, 0, 1))
     assert register(source, target, guess=T).code == Code.UNCONSTRAINED
+
+
+def test_a_convoy_that_hides_most_of_the_street_does_not_pass_for_standing_still():
+    lidar = sensors.Sensor(sensors.spinning_rays(64, 512, -22, 22), 50, 0.015, 0.5)
+    rng, street = np.random.default_rng(0), scenes.street(np.random.default_rng(4))
+
+    def scan_at(x_m):
+        trucks = Mesh()
+        for ahead_m, aside_m in ((1, 3), (-1, -3), (11, 0), (-11, 0)):
+            trucks.add(BOX, stand(x_m + ahead_m, aside_m), (13, 2.5, 3.4), (0, 0, 0.4))
+        return lidar.scan(rng, [street, trucks], stand(x_m, 0, 1.9))
+
+    result = register(scan_at(2.5), scan_at(0), guess=np.eye(4))
+    assert result.code is Code.AMBIGUOUS or pose_error(result.T_target_source, stand(2.5, 0))[1] < 0.3
+
+
+def test_traffic_that_passes_a_still_sensor_does_not_make_it_move():
+    rng = np.random.default_rng(0)
+    for street in (scenes.street(rng) for _ in range(3)):
+        source, target = (
+            BEAMS_16.scan(rng, [street, scenes.traffic(rng)], stand(0, 0, 1.8)) for _ in range(2)
+        )
+        result = register(source, target, guess=np.eye(4))
+        assert result.accepted
+        assert_pose(result.T_target_source, np.eye(4))
+
+
+def test_noisy_missed_rays_are_dropped_in_the_frame_of_the_base_too():
+    rng, T_base_sensor = np.random.default_rng(0), stand(1.2, 0, 2)
+    lidar = replace(BEAMS_16, max_range_m=20, reports_misses=True)
+    points = lidar.scan(rng, [places.lot(0).mesh], T_base_sensor)
+    ranges_m = np.linalg.norm(points, axis=1, keepdims=True)
+    noisy = apply(T_base_sensor, points * (1 + rng.normal(0, 0.03, ranges_m.shape) / ranges_m))
+    assert len(Registrar().load(noisy, "source").points) < np.count_nonzero(ranges_m < 19.9) + 20

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import ns
 
-from pcreg_ros.stream.pairing import Pairer, SuccessivePairer
+from pcreg_ros.stream.pairing import Pairer
 from pcreg_ros.stream.scans import Scan, Sensor
 from pcreg_ros.stream.settings import StreamSettings
 
@@ -70,18 +70,6 @@ def test_equal_stamps_pair_without_waiting():
     for sensor in (left, right):
         pairer.add(sensor, Scan(None, sensor.name, 5, 0, 0))
     assert len(pairer.take(0)) == 1
-
-
-def test_successive_scans_pair_with_the_one_before_however_old():
-    sensor, pairs = Sensor("source"), []
-    pairer = SuccessivePairer(sensor, StreamSettings())
-    for time_ns in (ns(1), ns(2), ns(60)):
-        pairer.add(sensor, Scan(None, "top", time_ns, time_ns, time_ns))
-        pairs += pairer.take(time_ns)
-    assert [(pair.source.stamp_ns, pair.target.stamp_ns) for pair in pairs] == [
-        (ns(2), ns(1)),
-        (ns(60), ns(2)),
-    ]
 
 
 @pytest.mark.parametrize("uptime_side", ["source", "target"])

@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 import yaml
+from feeder import Feeder
 from support import (
     POSE_A,
     POSE_B,
@@ -35,46 +36,7 @@ from pcreg_ros.stream.events import (
 )
 from pcreg_ros.stream.health import Publishers
 from pcreg_ros.stream.notices import StreamCode
-from pcreg_ros.stream.session import Session
 from pcreg_ros.stream.settings import StreamSettings
-
-
-class Feeder:
-    def __init__(self, frames=("side", "top"), live=False, **values):
-        self.frames, self.now_s = frames, 10.0
-        settings = StreamSettings.from_values({"tf_discovery_s": 0, **values})
-        self.session = Session(settings, lambda: ns(self.now_s), live=live)
-        self.link = self.session.link
-
-    def add(self, source, target=None):
-        self.now_s += 0.1
-        now_ns = ns(self.now_s)
-        for name, frame, points in zip(("source", "target"), self.frames, (source, target), strict=True):
-            if points is not None:
-                self.session.add_cloud(name, cloud_message(points, frame, self.now_s), now_ns, now_ns)
-
-    def step(self, **options):
-        self.events = self.session.step(**options)
-        self.edges = [due.edge for due in self.events_of(TransformDue)]
-        return [type(event) for event in self.events]
-
-    def events_of(self, kind):
-        return [event for event in self.events if isinstance(event, kind)]
-
-    def feed(self, source, target=None):
-        self.add(source, target)
-        self.step()
-        (registered,) = self.events_of(PairRegistered)
-        return registered.result
-
-    def watch(self, simulated, sweeps):
-        for seed in range(sweeps):
-            pair = scan(simulated, seed)
-            self.feed(pair.source, pair.target)
-
-    def urdf(self, *edges):
-        for edge in edges:
-            self.session.add_tf(tf_message(*edge), static=True)
 
 
 @pytest.mark.parametrize(
