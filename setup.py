@@ -32,6 +32,7 @@ setup(
         "rosbags>=0.11",
         "mcap",
         "lz4",
+        "laspy[lazrs]>=2.4",
         "backports.zstd; python_version < '3.14'",
         "python-neo-lzf",
     ],
