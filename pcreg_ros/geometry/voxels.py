@@ -18,6 +18,15 @@ def voxelise(points: Points, voxel_m: float) -> Points:
     return centroids
 
 
+def cell_keys(points: Points, voxel_m: float) -> Indices:
+    """One number for each point's cell. Points over a million cells from the origin share the outermost."""
+    keys = np.zeros(len(points), np.int64)
+    for axis in range(3):
+        cells = np.floor(points[:, axis] / voxel_m).clip(-AXIS_CELLS // 2, AXIS_CELLS // 2 - 1)
+        keys = keys * AXIS_CELLS + cells.astype(np.int64) + AXIS_CELLS // 2
+    return keys
+
+
 @kernel
 def occupied_cells(points: Points, voxel_m: float) -> tuple[Points, Indices]:
     """The centroid of each, and the index of its first point, in order of first visit.

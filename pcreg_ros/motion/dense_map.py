@@ -3,7 +3,7 @@
 import numpy as np
 
 from pcreg_ros.geometry.arrays import Floats, Points
-from pcreg_ros.geometry.voxels import AXIS_CELLS, occupied_cells
+from pcreg_ros.geometry.voxels import cell_keys, occupied_cells
 from pcreg_ros.io.point_cloud import PointCloud
 
 MIN_BATCH = 500_000  # points that wait to be merged; or a quarter of the map's, so that merging stays linear
@@ -32,10 +32,7 @@ class DenseMap:
 
     def _merge(self) -> None:
         rows, self._waiting = np.concatenate([self._merged, *self._waiting]), []
-        cells = np.floor(rows[:, :3] / self.voxel_m).astype(np.int64) + AXIS_CELLS // 2
-        _, cell_of_row = np.unique(
-            (cells[:, 0] * AXIS_CELLS + cells[:, 1]) * AXIS_CELLS + cells[:, 2], return_inverse=True
-        )
+        _, cell_of_row = np.unique(cell_keys(rows, self.voxel_m), return_inverse=True)
         scans = np.bincount(cell_of_row, rows[:, 4])
         means = [
             np.bincount(cell_of_row, rows[:, column] * rows[:, 4].astype(float)) / scans

@@ -8,9 +8,10 @@ from typing import TypeVar
 import numpy as np
 
 from pcreg_ros.geometry.arrays import Floats, Indices, Points, dots, kernel
+from pcreg_ros.geometry.blocks import Blocks
 from pcreg_ros.geometry.statistics import median
 from pcreg_ros.geometry.surface import Surface
-from pcreg_ros.geometry.voxels import natural_scale, thin
+from pcreg_ros.geometry.voxels import SCALE_CELLS, natural_scale, thin
 from pcreg_ros.registration.missed_rays import inside_shell
 from pcreg_ros.registration.samples import Samples
 from pcreg_ros.registration.settings import NO_CROP, Crop
@@ -20,6 +21,8 @@ FINE_VOXEL = 0.2  # in scales, as is the next
 SUPPORT_VOXEL = 0.4
 MAX_COORDINATE_M = 1e12  # beyond any map, and its square still fits a float32
 KEPT_FORMS = 4  # of each kind: enough for one pair's attempts
+MANY_POINTS = 400_000  # a cloud with more is cropped by its blocks
+BLOCK_POINTS = 4000
 MIN_POINTS = 50  # with fewer, every fitted plane spans much of the cloud
 RADIUS_QUANTILE = 0.97  # leaves out strays
 
@@ -89,17 +92,40 @@ class Cloud:
         """With each point moved a little."""
         return Cloud(points, self.centre_m, scale_m=self.scale_m)
 
+    def as_model(self) -> "Cloud":
+        """The same points, with no viewpoint."""
+        model = Cloud(self.points, self.centre_m, scale_m=self.scale_m)
+        model.viewpoint = None
+        return model
+
     def within(self, middle_m: Floats, radius_m: float) -> "Cloud":
         """The part inside a ball, given in the cloud's own frame."""
-        offsets = self.points - (middle_m - self.centre_m).astype(np.float32)
-        inside = dots(offsets, offsets) <= radius_m**2
-        return Cloud(self.points.compress(inside, 0), self.centre_m, self)
+        return Cloud(_inside(self.points, middle_m - self.centre_m, radius_m), self.centre_m, self)
 
-    def around(self, middle_m: Floats, radius_m: float) -> "Cloud":
-        """At least that ball. It is rounded, so that a moving robot keeps one crop for a while."""
+    def around(self, middle_m: Floats, radius_m: float, scale_m: float) -> "Cloud":
+        """At least that ball, with the detail that a scale needs.
+
+        It is rounded, so that a moving robot keeps one crop for a while.
+        """
         step_m = 2 ** np.round(np.log2(radius_m / 5))
         ball = tuple(step_m * np.append(np.round(middle_m / step_m), np.ceil(radius_m / step_m + 0.87)))
-        return _recall(self._crops, ball, lambda: self.within(np.array(ball[:3]), ball[3]))
+        key = (*ball, _block_voxel_m(scale_m))
+        return _recall(
+            self._crops,
+            key,
+            lambda: Cloud(self.points_near(np.array(ball[:3]), ball[3], scale_m), self.centre_m, self),
+        )
+
+    def points_near(self, middle_m: Floats, radius_m: float, scale_m: float) -> Points:
+        """As `within`, but a large cloud's are thinned to the detail that a scale needs."""
+        centred_m, points = middle_m - self.centre_m, self.points
+        if len(points) >= MANY_POINTS:
+            points = self.blocks.near(centred_m, radius_m, _block_voxel_m(scale_m))
+        return _inside(points, centred_m, radius_m)
+
+    @cached_property
+    def blocks(self) -> Blocks:
+        return Blocks(self.points, self.scale_m * np.sqrt(SCALE_CELLS * BLOCK_POINTS / len(self.points)))
 
     def range_m(self, quantile: float) -> float:
         """The distance from the frame's origin within which this share of the points lies."""
@@ -132,6 +158,15 @@ def example_sweep() -> Points:
     rays = np.column_stack([np.cos(azimuth).ravel(), np.sin(azimuth).ravel(), slope.ravel()])
     sweep: Points = rays / np.abs(rays / (20, 12, 1.5)).max(1, keepdims=True)
     return sweep
+
+
+def _block_voxel_m(scale_m: float) -> float:
+    return float(2 ** np.floor(np.log2(FINE_VOXEL * scale_m)))
+
+
+def _inside(points: Points, middle_m: Floats, radius_m: float) -> Points:
+    offsets = points - middle_m.astype(np.float32)
+    return points.compress(dots(offsets, offsets) <= radius_m**2, 0)
 
 
 def _distance_quantile(points: Points, middle_m: Floats, quantile: float) -> float:

@@ -8,6 +8,7 @@ class Code(str, Enum):
     TOO_FEW_POINTS = "too_few_points"
     DIFFERENT_SIZES = "different_sizes"
     IMPLAUSIBLE_SIZE = "implausible_size"
+    NOT_IN_MAP = "not_in_map"
     NO_POSE_YET = "no_pose_yet"
     UNKNOWN_MOTION = "unknown_motion"
     LOST = "lost"

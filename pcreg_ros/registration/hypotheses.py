@@ -45,6 +45,7 @@ class Hypotheses:
     """All that have been scored, in order, and the network's matches that bear on them."""
 
     guess: Guess | None = None
+    is_only_place: bool = False
     scored: tuple[Hypothesis, ...] = ()
     proposals: tuple[Proposal, ...] = ()
     challenged: tuple[Hypothesis, ...] = ()  # those whose rivals have been looked for

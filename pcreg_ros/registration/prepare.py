@@ -11,6 +11,7 @@ from pcreg_ros.geometry.transforms import apply, invert
 from pcreg_ros.registration.cloud import MIN_POINTS, Cloud
 from pcreg_ros.registration.codes import Code
 from pcreg_ros.registration.limits import check_size
+from pcreg_ros.registration.maps.sides import MAP_RATIO, WIDE_RATIO
 from pcreg_ros.registration.pair import Pair
 from pcreg_ros.registration.planar import raise_outlines
 from pcreg_ros.registration.priors import Priors
@@ -18,8 +19,6 @@ from pcreg_ros.registration.settings import CloudSettings
 
 MAX_SCALE_RATIO = 40  # the smaller cloud would fit inside one cell of the larger
 MAX_COARSENING = 1.3  # of the smaller cloud, whose detail decides the pose
-MAP_RADIUS_RATIO = 2.5  # a cloud this much wider than the other is cut down to where a prior points
-UNSEARCHABLE_RADIUS_RATIO = 4.0  # at this, too few of the network's points fall in the shared part
 CROP_MARGIN = 1.1  # in radii, for the prior's error
 
 
@@ -52,13 +51,9 @@ def prepare(source: Cloud, target: Cloud, priors: Priors) -> Iterator[tuple[Pair
     check_points(target, "target")
     near = _near_prior(source, target, priors.most_trusted)
     yield _at_one_scale(*near), priors
-    if near != (source, target) and not (is_map_for(source, target) or is_map_for(target, source)):
+    small_m, large_m = sorted((source.radius_m, target.radius_m))
+    if near != (source, target) and large_m < WIDE_RATIO * small_m:
         yield _at_one_scale(source, target), Priors()
-
-
-def is_map_for(large: Cloud, small: Cloud) -> bool:
-    """Whether a cloud is too large to search for the other without a prior."""
-    return large.radius_m > UNSEARCHABLE_RADIUS_RATIO * small.radius_m > 0
 
 
 def check_points(cloud: Cloud, side: str) -> None:
@@ -71,15 +66,15 @@ def check_points(cloud: Cloud, side: str) -> None:
 
 
 def _near_prior(source: Cloud, target: Cloud, T_prior: Transform | None) -> tuple[Cloud, Cloud]:
-    if T_prior is not None and target.radius_m > MAP_RADIUS_RATIO * source.radius_m:
+    if T_prior is not None and target.radius_m > MAP_RATIO * source.radius_m:
         return source, _around(target, source, T_prior)
-    if T_prior is not None and source.radius_m > MAP_RADIUS_RATIO * target.radius_m:
+    if T_prior is not None and source.radius_m > MAP_RATIO * target.radius_m:
         return _around(source, target, invert(T_prior)), target
     return source, target
 
 
 def _around(large: Cloud, small: Cloud, T_large_small: Transform) -> Cloud:
-    part = large.around(apply(T_large_small, small.centre_m), CROP_MARGIN * small.radius_m)
+    part = large.around(apply(T_large_small, small.centre_m), CROP_MARGIN * small.radius_m, small.scale_m)
     return part if part.usable else large
 
 
@@ -90,8 +85,7 @@ def _at_one_scale(source: Cloud, target: Cloud) -> Pair:
         raise UnusableError(
             Code.DIFFERENT_SIZES,
             f"very different sizes: the source is {2 * source.radius_m:.3g} m across and the target "
-            f"{2 * target.radius_m:.3g} m; set source_unit_m or target_unit_m if one is not in metres, "
-            "or give a guess if one is a map",
+            f"{2 * target.radius_m:.3g} m; set source_unit_m or target_unit_m if one is not in metres",
         )
     pair = Pair.of(source, target, min((small_m * large_m) ** 0.5, MAX_COARSENING * small_m))
     return replace(pair, scan_planes=scan_planes)

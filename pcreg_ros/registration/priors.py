@@ -19,6 +19,8 @@ class Priors:
     guess: Transform | None = None
     candidates: tuple[Transform, ...] = ()
     guess_covariance: Floats | None = None
+    only_guess: bool = False  # the network does not run if the guess fails
+    is_only_place: bool = False  # a search has found that the scan fits nowhere else, however it slides
 
     @classmethod
     def checked(

@@ -42,6 +42,8 @@ class Proposers:
             yield Round([Seed(pair.centred(priors.guess), "guess", FROM_PRIOR)])
             # A wide kernel lets whatever moves with the sensor drag a good guess away.
             yield Round([Seed(pair.centred(priors.guess), "guess", IN_PLACE)])
+        if priors.only_guess:
+            return
         candidates = [Seed(pair.centred(T), "candidate", FROM_PRIOR) for T in priors.candidates]
         for crop in islice(network_crops(pair, priors.most_trusted), self.attempts):
             with watch.stage("network"):

@@ -2,17 +2,21 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pcreg_ros.models import weights
+from pcreg_ros.models.prnet.model import PRNet
 from pcreg_ros.registration.cloud import Cloud, example_cloud, example_sweep
 from pcreg_ros.registration.conclude import conclude
 from pcreg_ros.registration.guess import guess_for
 from pcreg_ros.registration.hypotheses import Hypotheses, Scorer
+from pcreg_ros.registration.maps.placing import Placing
+from pcreg_ros.registration.maps.search import MapSearch
+from pcreg_ros.registration.maps.sides import Sides
 from pcreg_ros.registration.pair import Pair
 from pcreg_ros.registration.prepare import UnusableError, clean, prepare
 from pcreg_ros.registration.priors import Priors
@@ -64,25 +68,48 @@ class Registrar:
         """
         watch, given = Stopwatch(), Priors.checked(guess, candidates, guess_covariance)
         with watch.stage("prepare"):
-            clouds = self._workers.map(
+            source, target = self._workers.map(
                 lambda entry: self.load(*entry), [(source, "source"), (target, "target")]
             )
+        align = partial(self._align, watch=watch)
+        if sides := Sides.of_map(source, target):
+            return Placing(sides, given, self.map_search, align, watch).in_map()
+        result = align(source, target, given)
+        if not result.accepted and (sides := Sides.of_part(source, target)):
+            return Placing(sides, given, self.map_search, align, watch).in_scene(result)
+        return result
+
+    def _align(self, source: Cloud, target: Cloud, given: Priors, watch: Stopwatch) -> Registration:
         try:
-            for pair, priors in prepare(clouds[0], clouds[1], given):
+            for pair, priors in prepare(source, target, given):
                 *_, verdict = self.search(pair, priors, watch)
-                if verdict.accepted:
+                if verdict.accepted or given.only_guess:
                     break
         except UnusableError as error:
             T = np.eye(4) if given.most_trusted is None else given.most_trusted
             return replace(
                 Registration.rejected(error.code, str(error)), T_target_source=T, timings=watch.read()
             )
-        verdict = check_shape(pair, verdict, lambda other: next(self.search(other, Priors(), watch)), watch)
+        if not given.is_only_place:
+            verdict = check_shape(
+                pair, verdict, lambda other: next(self.search(other, Priors(), watch)), watch
+            )
         return conclude(pair, verdict, self.spread, self.settings, watch)
+
+    @cached_property
+    def map_search(self) -> MapSearch:
+        """Only the default architecture has keypoints that can be kept, so any other leaves this to it."""
+        model = (
+            self.model
+            if isinstance(self.model, PRNet)
+            else Registrar(replace(self.settings, model="prnet")).model
+        )
+        assert isinstance(model, PRNet)
+        return MapSearch(model, self._workers)
 
     def search(self, pair: Pair, priors: Priors, watch: Stopwatch) -> Iterator[Verdict]:
         """The verdict after each proposer and the rivals of its leader, until one is sure."""
-        hypotheses = Hypotheses(guess_for(pair, priors))
+        hypotheses = Hypotheses(guess_for(pair, priors), priors.is_only_place)
         score = Scorer(pair, self.settings.polish_method, watch)
         verdict = None
         for proposed in self._proposers(pair, priors, watch):

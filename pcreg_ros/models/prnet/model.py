@@ -96,6 +96,15 @@ class PRNet(Network, Model):
             embeddings = workers.map(partial(attend, stage), _each_with_the_other(embeddings))
         return workers.map(rank, embeddings)
 
+    def keypoints_alone(self, surface: Surface, scale_m: float) -> matching.Keypoints:
+        """With the cloud as its own partner, so that they can be kept and matched against any other."""
+        sample = Sample.of(surface, scale_m, self.architecture)
+        batch = Batch.of([Graph.of(sample, sample)], self.like)
+        features = self.embed(batch)
+        for stage in range(1, len(self.stages)):
+            features = self.attend(batch, features, features, stage)
+        return matching.rank_keypoints(batch, *self.describe(features), 0)
+
     def shape_code(self, surface: Surface, scale_m: float) -> Tensor:
         sample = Sample.of(surface, scale_m, self.architecture)
         batch = Batch.of([Graph.of(sample, sample)], self.like)

@@ -78,7 +78,7 @@ def _lined_up(pair: Pair, T: Transform) -> Floats:
     """Poses (N, 4, 4) at which the faces across one axis of the scene meet, the most votes first."""
     source, target = (cloud.samples(pair.scale_m) for cloud in pair.clouds)
     # Each cloud's own axes would differ by the leader's error, so both use the target's.
-    axes = _scene_axes(target.normals)
+    axes = scene_axes(target.normals)
     oriented = all(cloud.viewpoint for cloud in pair.clouds)
     to_axes = (axes / pair.scale_m).astype(np.float32)
     target_normals = target.normals @ axes.T
@@ -100,7 +100,7 @@ def _shifted(pair: Pair, T: Transform) -> Floats:
     ground = pair.target.samples(pair.scale_m)
     if ground.weights[ground.on_main_plane].sum() < MIN_GROUND_SHARE:
         return np.zeros((0, 4, 4))
-    axes = _scene_axes(ground.normals[ground.on_main_plane])
+    axes = scene_axes(ground.normals[ground.on_main_plane])
     to_axes = (axes / pair.scale_m).astype(np.float32)
     voters = apply(T, thin(source.points[~source.on_main_plane], SOURCE_VOTERS))
     shifts = ground_shifts(
@@ -111,7 +111,7 @@ def _shifted(pair: Pair, T: Transform) -> Floats:
     return poses
 
 
-def _scene_axes(normals: Points) -> Floats:
+def scene_axes(normals: Points) -> Floats:
     """Rows: the commonest normal, the commonest at right angles to that, and the third."""
     first = _commonest(normals)
     across = normals[np.abs(normals @ first) < ACROSS_COSINE]

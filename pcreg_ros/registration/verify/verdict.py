@@ -63,7 +63,7 @@ class Verifier:
     def __call__(self, pair: Pair, hypotheses: Hypotheses) -> Verdict:
         ranking = self.classifier.rank(pair, hypotheses)
         best, leader = ranking[0], ranking[0].hypothesis
-        unconstrained = _free_motions(pair, leader)
+        unconstrained = np.zeros((0, 6)) if hypotheses.is_only_place else _free_motions(pair, leader)
         # Such a pose may happen to be right, as a guess often is, but nothing has measured it.
         confidence = 0.0 if len(unconstrained) else _confidence(pair, ranking)
         if double := find_double(pair, ranking, hypotheses):

@@ -1,0 +1,55 @@
+"""Which of the places that a search finds, if any, is the scan's."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pcreg_ros.geometry.arrays import Floats, Transform
+from pcreg_ros.geometry.uncertain import GATE, UncertainPose, variances
+from pcreg_ros.registration.codes import Code
+from pcreg_ros.registration.guess import RULED_OUT
+from pcreg_ros.registration.maps.search import Finding, Region
+
+SPOT_ON = (0.1, 0.03)  # in scales, and radians
+ROUGH_M = 6.0  # how far a pose that someone gives is off at most, beyond what they state
+
+
+def taken_at_its_word(scale_m: float) -> Floats:
+    """The covariance of a pose that comes with none. It chooses among look-alikes only if it is spot on."""
+    return variances(SPOT_ON[0] * scale_m, SPOT_ON[1])
+
+
+def region_of(prior: UncertainPose) -> Region:
+    return Region(prior.T[:3, 3], np.linalg.inv(GATE * prior.covariance[:3, :3] + ROUGH_M**2 * np.eye(3)))
+
+
+@dataclass(frozen=True)
+class Location:
+    T_map_scan: Transform | None  # the best estimate
+    code: Code
+    reason: str = ""
+
+    @property
+    def found(self) -> bool:
+        return self.code is Code.ALIGNED
+
+
+def locate(finding: Finding, prior: UncertainPose | None) -> Location:
+    """Among places that fit alike, a prior chooses one only if it rules out all the others."""
+    best = finding.poses[0] if finding.poses else None
+    if not finding.is_there:
+        return Location(
+            best,
+            Code.NOT_IN_MAP,
+            f"not in the map: the best place explains {finding.explained:.0%} of the scan",
+        )
+    if len(finding.poses) == 1:
+        return Location(best, Code.ALIGNED)
+    if prior:
+        chi_squares = np.array([prior.chi_square(T) for T in finding.poses])
+        nearest, second = np.argsort(chi_squares)[:2]
+        best = finding.poses[nearest]
+        if chi_squares[nearest] < GATE and chi_squares[second] > chi_squares[nearest] + RULED_OUT:
+            return Location(best, Code.ALIGNED)
+    places = f"{'' if finding.complete else 'at least '}{len(finding.poses)} places"
+    return Location(best, Code.AMBIGUOUS, f"ambiguous: {places} in the map fit about as well")

@@ -1,0 +1,69 @@
+"""Which of two clouds has to be searched for the other."""
+
+from dataclasses import dataclass
+
+from pcreg_ros.geometry.uncertain import UncertainPose
+from pcreg_ros.geometry.voxels import thin
+from pcreg_ros.registration.cloud import Cloud
+from pcreg_ros.registration.planar import scan_normal
+from pcreg_ros.registration.verify.visibility import RangeImage
+
+MAP_RATIO = 1.8  # of the radii
+WIDE_RATIO = 4.0  # at this, too few of the network's points fall in the shared part
+MAX_RATIO = 400  # beyond this the units differ; a town of 10 km is 150 times as wide as a scan
+FACE_CELLS = 4  # of a cube about a cloud's middle
+MIN_CLOSED = 0.9
+MAX_SWEEP_HIDDEN = 0.1  # a cloud that hides more of itself from its origin was seen from several places
+
+
+@dataclass(frozen=True)
+class Sides:
+    scan: Cloud
+    whole: Cloud
+    scan_is_source: bool
+
+    @classmethod
+    def of_map(cls, source: Cloud, target: Cloud) -> "Sides | None":
+        """If one is a map, and much the wider. Planar scans are never searched."""
+        scan, whole = sorted((source, target), key=lambda cloud: cloud.radius_m)
+        unequal = scan.usable and whole.usable and MAP_RATIO < whole.radius_m / scan.radius_m < MAX_RATIO
+        return (
+            cls(scan, whole, scan is source)
+            if unequal and is_map(whole) and scan_normal(scan) is None
+            else None
+        )
+
+    @classmethod
+    def of_part(cls, source: Cloud, target: Cloud) -> "Sides | None":
+        """If the smaller is a model of a whole object, and the other a single view."""
+        part, scene = sorted((source, target), key=lambda cloud: cloud.radius_m)
+        in_reach = part.usable and scene.usable and scene.radius_m < MAX_RATIO * part.radius_m
+        return (
+            cls(part.as_model(), scene, part is source)
+            if in_reach and not is_map(scene) and _is_closed(part)
+            else None
+        )
+
+    @property
+    def is_wide(self) -> bool:
+        return self.whole.radius_m > WIDE_RATIO * self.scan.radius_m
+
+    @property
+    def source_and_target(self) -> tuple[Cloud, Cloud]:
+        return (self.scan, self.whole) if self.scan_is_source else (self.whole, self.scan)
+
+    def oriented(self, pose: UncertainPose) -> UncertainPose:
+        """T_map_scan from T_target_source, or the other way round."""
+        return pose if self.scan_is_source else pose.inverse()
+
+
+def is_map(cloud: Cloud) -> bool:
+    """Or a model: anything but a single view."""
+    return cloud.viewpoint is None or cloud.viewpoint.hidden_share > MAX_SWEEP_HIDDEN
+
+
+def _is_closed(cloud: Cloud) -> bool:
+    """Whether it lies all round its own middle, as no view of an object does."""
+    points = thin(cloud.points, 4000)
+    directions = RangeImage(points, points.mean(0).astype(float), FACE_CELLS).occupied_cells
+    return directions >= MIN_CLOSED * 6 * FACE_CELLS**2
