@@ -8,9 +8,11 @@
     pairing: "auto"
     # The longest time between the two clouds of a pair.
     max_pair_gap_s: 0.1
+    # Take the motion out of clouds with point times. Turn it off if they come deskewed.
+    deskew: true
     # Keep the last target for every source, as a latched target is kept.
     fixed_target: false
-    # A cloud file to use as a fixed target, in frame map unless target_frame is set.
+    # A file or a folder of tiles as a fixed target, in frame map unless target_frame is set.
     target_file: ""
     # A wider source is taken to be in the wrong unit, and is rejected.
     max_radius_m: 500.0
@@ -20,6 +22,10 @@
     target_frame: ""
     # The frame whose pose a message on initialpose gives.
     base_frame: "base_link"
+    # A rough pose of base_frame in the fixed target: x, y and yaw, or x, y, z, roll, pitch and yaw.
+    # initial_pose: [10.0, 2.0, 0.5]
+    # How far ahead map -> odom is dated. 0 gives it once, at the scan's stamp.
+    transform_tolerance_s: 0.5
     # Publish the result on /tf, or on /tf_static when calibrating.
     publish_tf: true
     # Make the source's frame the parent and the target's the child.

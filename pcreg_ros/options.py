@@ -21,6 +21,7 @@ class Option:
     choices: tuple[str, ...] = ()
     low: float = 0
     high: float = math.inf
+    lengths: tuple[int, ...] = ()  # that a list of numbers may have; any other list is a box
 
     def check(self, name: str, value: Any) -> Any:
         """The value in the default's type, or a ValueError that says what is wanted."""
@@ -33,6 +34,11 @@ class Option:
             wanted = f"one of {', '.join(self.choices)}" if self.choices else "text"
             if isinstance(value, str | os.PathLike) and (not self.choices or value in self.choices):
                 return os.fspath(value)
+        elif self.lengths:
+            wanted = f"empty, or {' or '.join(map(str, self.lengths))} numbers"
+            row = tuple(value) if isinstance(value, Iterable) else (value,)
+            if len(row) in (0, *self.lengths) and all(isinstance(x, Real) and math.isfinite(x) for x in row):
+                return tuple(map(float, row))
         elif kind is tuple:
             wanted = "empty, or six numbers: the x, y and z minima, then larger maxima"
             box = tuple(value) if isinstance(value, Iterable) else (value,)
@@ -48,9 +54,17 @@ class Option:
 
 
 def option(
-    default: Value, description: str, *, choices: tuple[str, ...] = (), low: float = 0, high: float = math.inf
+    default: Value,
+    description: str,
+    *,
+    choices: tuple[str, ...] = (),
+    low: float = 0,
+    high: float = math.inf,
+    lengths: tuple[int, ...] = (),
 ) -> Value:
-    return field(default=default, metadata={"option": Option(default, description, choices, low, high)})
+    return field(
+        default=default, metadata={"option": Option(default, description, choices, low, high, lengths)}
+    )
 
 
 def options(settings: Any) -> dict[str, Option]:

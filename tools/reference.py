@@ -25,7 +25,7 @@ def config() -> str:
         lines += textwrap.wrap(_text(option), 110, initial_indent="    # ", subsequent_indent="    # ")
         # ROS cannot read an empty list.
         lines += [
-            f"    # {name}: [-50.0, -50.0, -2.0, 50.0, 50.0, 10.0]"
+            f"    # {name}: {[10.0, 2.0, 0.5] if option.lengths else [-50.0, -50.0, -2.0, 50.0, 50.0, 10.0]}"
             if option.default == ()
             else f"    {name}: {json.dumps(option.default)}"
         ]

@@ -5,16 +5,17 @@ acceleration. The filter's prediction is a prior on all three, so this is an ite
 """
 
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
-from pcreg_ros.geometry.arrays import Floats, Indices, Mask
+from pcreg_ros.geometry.arrays import Floats, Indices, Mask, Points, Transform
 from pcreg_ros.geometry.planes import Planes
 from pcreg_ros.geometry.statistics import count
 from pcreg_ros.geometry.surface import Surface
 from pcreg_ros.geometry.transforms import turn_both
 from pcreg_ros.motion.kinematics import ESTIMATED, Kinematics
-from pcreg_ros.motion.local_map import Keyframe, LocalMap
+from pcreg_ros.motion.local_map import Keyframe
 from pcreg_ros.motion.sweep import Sweep
 from pcreg_ros.motion.velocity import Velocity
 from pcreg_ros.motion.weak_motions import WeakMotions
@@ -32,6 +33,14 @@ FIRST_NOISE, MIN_NOISE = 0.1, 0.01
 CORRELATION = 6.0  # neighbouring samples share their errors, so about this many count as one
 MIN_HOLDING = 4  # samples that plainly face a motion; with fewer it is free
 MIN_TELLING = 20  # with fewer, the share of them that fits says little
+
+
+class Target(Protocol):
+    @property
+    def surface(self) -> Surface: ...
+
+    def centred(self, T_map_sensor: Transform, /) -> Transform:
+        """The same pose in the surface's coordinates."""
 
 
 @dataclass(frozen=True)
@@ -64,10 +73,16 @@ class SweepIcp:
         self._offsets_s = offsets_s.take(self._surface.firsts)
         self._radius_m = sweep.cloud.radius_m / 2  # of a usual point
 
+    @property
+    def raised_points(self) -> Points:
+        """Those off the main plane."""
+        points: Points = self._surface.points[~self._surface.on_main_plane]
+        return points
+
     def keyframe(self, state: Kinematics) -> Keyframe:
         return Keyframe(self._correction(state).deskew(self._surface.points, self._offsets_s), state.T)
 
-    def fit(self, predicted: Kinematics, local_map: LocalMap) -> SweepFit:
+    def fit(self, predicted: Kinematics, local_map: Target) -> SweepFit:
         """Motions that the scene leaves free are left as predicted."""
         samples = self._surface.sample(SAMPLES)
         planes, to_map = self._surface.planes(samples), predicted.T[:3, :3].T.astype(np.float32)
@@ -101,7 +116,7 @@ class SweepIcp:
         return Velocity(state.twist - first.twist, state.acceleration - first.acceleration)
 
     def _solve(
-        self, predicted: Kinematics, local_map: LocalMap, samples: Indices, weak: WeakMotions
+        self, predicted: Kinematics, local_map: Target, samples: Indices, weak: WeakMotions
     ) -> Solution:
         voxel_m, planes = self._surface.voxel_m, self._surface.planes(samples)
         skewed, offsets_s = self._surface.points.take(samples, 0), self._offsets_s.take(samples)

@@ -9,6 +9,7 @@ import numpy as np
 
 from pcreg_ros.geometry.arrays import Points
 from pcreg_ros.geometry.transforms import apply, quaternion
+from pcreg_ros.geometry.uncertain import UncertainPose
 from pcreg_ros.io.messages import Builder
 from pcreg_ros.stream.events import PairRegistered
 from pcreg_ros.stream.health import Status
@@ -36,8 +37,8 @@ def _byte_array(data: Any) -> "array.array[int]":
 build = Builder(message_class, _byte_array)
 
 
-def pose(event: PairRegistered) -> Any:
-    T = event.result.T_target_source
+def pose(uncertain: UncertainPose, frame: str, stamp_ns: int) -> Any:
+    T = uncertain.T
     place = build.make(
         "geometry_msgs/Pose",
         position=build.vector("Point", T[:3, 3]),
@@ -45,11 +46,11 @@ def pose(event: PairRegistered) -> Any:
     )
     return build.make(
         "geometry_msgs/PoseWithCovarianceStamped",
-        header=build.header(event.pair.target.frame, event.pair.stamp_ns),
+        header=build.header(frame, stamp_ns),
         pose=build.make(
             "geometry_msgs/PoseWithCovariance",
             pose=place,
-            covariance=event.result.covariance.ravel().tolist(),
+            covariance=uncertain.covariance.ravel().tolist(),
         ),
     )
 

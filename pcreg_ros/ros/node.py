@@ -20,6 +20,7 @@ from pcreg_ros.ros.qos import TF_DEPTH, profile
 from pcreg_ros.ros.readiness import signal_ready
 from pcreg_ros.ros.worker import Worker
 from pcreg_ros.stream.events import (
+    MapLoaded,
     PairRegistered,
     PairsDropped,
     SaveFailed,
@@ -137,6 +138,8 @@ class RegistrationNode(Node):
                     self._outputs.static_transforms(edges)
                 case PairRegistered():
                     self._outputs.registration(event)
+                case MapLoaded():
+                    self._outputs.map(event)
                 case PairsDropped(count) if count > USUAL_DROPS:
                     self._had_backlog = True
                 case SaveFailed(error):

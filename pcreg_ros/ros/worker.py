@@ -7,6 +7,8 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import TypeVar
 
+from pcreg_ros.runtime.background import fulfil
+
 Result = TypeVar("Result")
 
 IDLE_S = 0.02  # how late an overdue pair or a held transform may be noticed
@@ -35,14 +37,7 @@ class Worker:
     def call(self, job: Callable[[], Result]) -> Result:
         """Wait for a job's result, or its exception."""
         future: Future[Result] = Future()
-
-        def run() -> None:
-            try:
-                future.set_result(job())
-            except Exception as error:
-                future.set_exception(error)
-
-        self.post(run)
+        self.post(lambda: fulfil(future, job))
         return future.result()
 
     def catch_up(self) -> None:

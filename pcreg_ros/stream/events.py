@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pcreg_ros.geometry.uncertain import UncertainPose
 from pcreg_ros.io.messages import Edge
 from pcreg_ros.io.point_cloud import PointCloud
 from pcreg_ros.motion.velocity import Velocity
@@ -44,6 +45,7 @@ class PairRegistered:
     target: Cloud
     source_unit_m: float
     source_velocity: Velocity | None = None  # if it moved
+    base_pose: UncertainPose | None = None  # in a fixed target, if tf ties the base to the source
 
     def registered_cloud(self) -> PointCloud:
         """The whole source, deskewed and in the target's frame."""
@@ -53,6 +55,14 @@ class PairRegistered:
         with np.errstate(all="ignore"):
             points_m = self.source_velocity.deskew(scan.cloud.xyz * self.source_unit_m, scan.times.offsets_s)
         return scan.cloud.moved(T, instead=points_m)
+
+
+@dataclass(frozen=True)
+class MapLoaded:
+    """The fixed target is new."""
+
+    frame: str
+    cloud: Cloud
 
 
 @dataclass(frozen=True)
@@ -67,4 +77,6 @@ class SaveFailed:
     error: OSError
 
 
-Event = TransformDue | StaticTransformsChanged | PairsDropped | PairRegistered | Saved | SaveFailed
+Event = (
+    TransformDue | StaticTransformsChanged | PairsDropped | PairRegistered | MapLoaded | Saved | SaveFailed
+)

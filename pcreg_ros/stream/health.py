@@ -11,6 +11,7 @@ from pcreg_ros.stream.notices import Notice, StreamCode
 from pcreg_ros.stream.scans import Sensor
 
 SILENCE_NS = 3 * NS  # longer than DDS takes to discover a driver, and than a slow sensor's period
+POSE_EXPIRED = "pose expired: no scan has been placed for so long that the transform is no longer published"
 CHANCE_TO_PAIR_NS = NS // 2  # for streams that have only just begun
 
 
@@ -65,7 +66,11 @@ class Health:
         self._last_result, self._last_pair_ns = result, now_ns
 
     def problems(self, now_ns: int, publishers: Mapping[str, Publishers]) -> list[Notice]:
-        """Why no pairs are coming, if they are not."""
+        """Why no transforms or no pairs are coming, if they are not."""
+        expired = [Notice(StreamCode.POSE_EXPIRED, POSE_EXPIRED)] if self._link.broadcaster.expired else []
+        return expired + self._why_no_pairs(now_ns, publishers)
+
+    def _why_no_pairs(self, now_ns: int, publishers: Mapping[str, Publishers]) -> list[Notice]:
         if now_ns - self._last_pair_ns < SILENCE_NS:
             return []
         pairer = self._link.pairer

@@ -3,15 +3,17 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from pcreg_ros.geometry.uncertain import UncertainPose
 from pcreg_ros.io.messages import Edge, frame_name
 from pcreg_ros.registration.cloud import Cloud
 from pcreg_ros.registration.codes import Code
-from pcreg_ros.registration.prepare import is_map_for
+from pcreg_ros.registration.maps.sides import Sides
 from pcreg_ros.registration.registrar import Registrar
 from pcreg_ros.registration.result import Registration
 from pcreg_ros.stream.calibration import report
 from pcreg_ros.stream.calibration.calibrator import Calibrator, Estimate
 from pcreg_ros.stream.events import PairRegistered
+from pcreg_ros.stream.localiser import Localiser
 from pcreg_ros.stream.notices import Notice, log
 from pcreg_ros.stream.pairing import Pairer
 from pcreg_ros.stream.prediction import Moment, Predictor
@@ -23,7 +25,6 @@ from pcreg_ros.stream.tf.broadcast import Broadcaster
 from pcreg_ros.stream.tf.tree import FrameTree
 
 MAX_UNMEASURED_S = 0.01  # between two clouds: in this a car moves 10 cm
-ASK_FOR_POSE = "give a rough pose on initialpose (RViz's 2D Pose Estimate)"
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Link:
     """All that a session remembers about one source and one target."""
 
     def __init__(
-        self, pairer: Pairer, tree: FrameTree, registrar: Registrar, settings: StreamSettings
+        self, pairer: Pairer, tree: FrameTree, registrar: Registrar, settings: StreamSettings, live: bool
     ) -> None:
         self.pairer = pairer
         self.predictor = Predictor(tree)
@@ -52,12 +53,18 @@ class Link:
         self.broadcaster = Broadcaster(settings, tree)
         self.measurement: Measurement | None = None  # the settled calibration, or the last accepted pose
         self.unsaved_calibration = False
-        self._tree = tree
-        self.configure(registrar, settings)
+        self._tree, self._live, self._settings = tree, live, settings
+        self._localiser: Localiser | None = None
+        self._start_afresh(registrar, settings)
 
     def configure(self, registrar: Registrar, settings: StreamSettings) -> None:
-        self._registrar = registrar
+        if registrar is not self._registrar or settings.deskew != self._settings.deskew:
+            self._start_afresh(registrar, settings)
         self._settings = self.pairer.settings = self.broadcaster.settings = settings
+
+    def _start_afresh(self, registrar: Registrar, settings: StreamSettings) -> None:
+        """Without any cloud that was prepared under other settings."""
+        self._registrar, self._settings = registrar, settings
         self._loaded_target: LoadedTarget | None = None
         self._source_motion, self._target_motion = (
             SensorMotion(sensor, self._tree, registrar, cloud, settings.deskew)
@@ -69,6 +76,8 @@ class Link:
 
     def reset(self) -> None:
         self.predictor.forget()
+        if self._localiser:
+            self._localiser.reset()
         self.broadcaster.withdraw()
         self.calibrator = Calibrator()
         self.measurement = None
@@ -99,7 +108,8 @@ class Link:
         else:
             self.offer(pair, result, now_ns)
         unit_m, velocity = self._settings.engine.source.unit_m, steady_pair.source.velocity
-        return PairRegistered(pair, result, source, steady_pair.target_at_instant(), unit_m, velocity)
+        target = steady_pair.target_at_instant()
+        return PairRegistered(pair, result, source, target, unit_m, velocity, self._base_pose(pair, result))
 
     def offer(self, pair: ScanPair, result: Registration, now_ns: int) -> None:
         if result.accepted:
@@ -115,6 +125,19 @@ class Link:
         mount_frame = frame_name(self._settings.mount_frame)
         return report.describe(estimate, edge, self.broadcaster.oriented(edge), self._tree, mount_frame)
 
+    def fixed_cloud(self, scan: Scan) -> Cloud:
+        if self._loaded_target is None or self._loaded_target.scan is not scan:
+            self._loaded_target = LoadedTarget(scan, self._registrar.load(scan.cloud.xyz, "target"))
+        return self._loaded_target.cloud
+
+    def _base_pose(self, pair: ScanPair, result: Registration) -> UncertainPose | None:
+        if not (pair.fixed_target and result.accepted):
+            return None
+        T_source_base = self._tree.latest(
+            pair.source.frame, frame_name(self._settings.base_frame), pair.stamp_ns
+        )
+        return None if T_source_base is None else result.pose @ UncertainPose.exact(T_source_base)
+
     def _steady(self, pair: ScanPair) -> SteadyPair:
         source = steady(self._source_motion, pair.source)
         if not pair.fixed_target:
@@ -122,11 +145,7 @@ class Link:
                 source,
                 steady(self._target_motion, pair.target, instant_after_target_s(pair), pair.by_arrival),
             )
-        if self._loaded_target is None or self._loaded_target.scan is not pair.target:
-            self._loaded_target = LoadedTarget(
-                pair.target, self._registrar.load(pair.target.cloud.xyz, "target")
-            )
-        return SteadyPair(source, SteadyScan.fixed(self._loaded_target.cloud))
+        return SteadyPair(source, SteadyScan.fixed(self.fixed_cloud(pair.target)))
 
     def _refusal(self, pair: ScanPair, steady_pair: SteadyPair) -> Registration | None:
         if refusal := implausible_size(steady_pair.source.cloud, self._settings):
@@ -143,31 +162,40 @@ class Link:
         return None
 
     def _find_pose(self, pair: ScanPair, steady_pair: SteadyPair) -> Registration:
-        source, target, moment = (
-            steady_pair.source.cloud,
-            steady_pair.target.cloud,
-            self._moment(pair, steady_pair),
-        )
+        source, moment = steady_pair.source.cloud, self._moment(pair, steady_pair)
+        localiser = self._localiser_for(pair, source)
+        if self.predictor.adopt_initial_pose(pair, moment, source.scale_m) and localiser:
+            localiser.reset()
         prior = self.predictor.prior(pair, moment)
-        likely = [T for T in (prior.T if prior else None, self.predictor.from_tree(pair)) if T is not None]
-        likely = [steady_pair.between_clouds(T) for T in likely]
-        in_map = pair.fixed_target and is_map_for(target, source)
-        if in_map and not likely:
-            reason = f"no pose yet: the map is {2 * target.radius_m:.3g} m across; {ASK_FOR_POSE}"
-            return Registration.rejected(Code.NO_POSE_YET, reason)
-        if likely and self._settings.mode == "track":
-            covariance = (steady_pair.target.travel @ prior).covariance if prior else None
-            result = self._registrar.register(
-                source, target, guess=likely[0], guess_covariance=covariance, candidates=likely[1:]
-            )
+        if localiser:
+            result = steady_pair.at_instant(localiser.place(source, moment, prior))
         else:
-            result = self._registrar.register(source, target, candidates=likely)
-        result = steady_pair.at_instant(result)
+            result = steady_pair.at_instant(self._register(pair, steady_pair, prior))
         if result.accepted:
             self.predictor.remember(pair, moment, result.pose)
-        elif in_map:
-            return replace(result, reason=f"{result.reason}; if the robot is lost, {ASK_FOR_POSE}")
         return result
+
+    def _register(self, pair: ScanPair, steady_pair: SteadyPair, prior: UncertainPose | None) -> Registration:
+        clouds = steady_pair.source.cloud, steady_pair.target.cloud
+        likely = [T for T in (prior.T if prior else None, self.predictor.from_tree(pair)) if T is not None]
+        likely = [steady_pair.between_clouds(T) for T in likely]
+        if not (likely and self._settings.mode == "track"):
+            return self._registrar.register(*clouds, candidates=likely)
+        covariance = (steady_pair.target.travel @ prior).covariance if prior else None
+        return self._registrar.register(
+            *clouds, guess=likely[0], guess_covariance=covariance, candidates=likely[1:]
+        )
+
+    def _localiser_for(self, pair: ScanPair, source: Cloud) -> Localiser | None:
+        """Once a fixed target has shown itself to be a map, it stays one."""
+        if not pair.fixed_target:
+            return None
+        whole = self.fixed_cloud(pair.target)
+        if self._localiser is None or self._localiser.whole is not whole:
+            sides = Sides.of_map(source, whole)
+            is_map = sides is not None and sides.scan_is_source
+            self._localiser = Localiser(whole, self._registrar.map_search, self._live) if is_map else None
+        return self._localiser if source.usable else None
 
     def _moment(self, pair: ScanPair, steady_pair: SteadyPair) -> Moment:
         """With no odometry on /tf, the source's own scans carry it through a map."""
@@ -194,7 +222,7 @@ class Link:
     def _offer(self, pair: ScanPair, estimate: Estimate, now_ns: int, *, static: bool) -> None:
         edge = Edge(pair.target.frame, pair.source.frame, estimate.T_target_source, pair.stamp_ns, static)
         self.measurement = Measurement(estimate, edge)
-        self.broadcaster.offer(edge, now_ns)
+        self.broadcaster.offer(edge, now_ns, estimate.covariance if pair.fixed_target else None)
 
 
 def implausible_size(source: Cloud, settings: StreamSettings) -> Registration | None:

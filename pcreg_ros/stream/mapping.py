@@ -47,7 +47,9 @@ class MapMaker:
                     "set --source-unit-m if it is not in metres, or raise --max-radius-m"
                 )
             mapper.add(
-                number, sweep, velocity_on_tf(self.recording.tree, scan.frame, sweep.stamp_ns, sweep.middle_s)
+                number,
+                sweep,
+                velocity_on_tf(self.recording.tree, scan.frame, scan.system_stamp_ns, sweep.middle_s),
             )
             on_scan(mapper.loops)
         return mapper.finish()

@@ -24,6 +24,7 @@ class StreamCode(str, Enum):
     WAITING_FOR_FIRST_PAIR = "waiting_for_first_pair"
     SILENT_INPUT = "silent_input"
     STAMPS_NEVER_MATCH = "stamps_never_match"
+    POSE_EXPIRED = "pose_expired"
     TOO_FEW_CLOUDS = "too_few_clouds"
 
     # The state of a calibration, which also starts at WAITING_FOR_FIRST_PAIR.

@@ -4,11 +4,10 @@ from itertools import product
 
 from pcreg_ros.io.messages import NS
 from pcreg_ros.stream.notices import Notice, StreamCode, log
-from pcreg_ros.stream.scans import Scan, ScanPair, Sensor
+from pcreg_ros.stream.scans import CLOCKS_DIFFER_NS, Scan, ScanPair, Sensor
 from pcreg_ros.stream.settings import StreamSettings
 
-CLOCKS_DIFFER_NS = NS  # more than any sensor's latency
-KEEP_NS = 3 * NS // 2  # longer than that, so that a late scan still finds its partner
+KEEP_NS = 3 * NS // 2  # longer than any sensor's latency, so that a late scan still finds its partner
 MAX_WAITING = 48  # a 30 Hz camera's scans for KEEP_NS; it bounds memory in a flood
 PERIOD_JITTER = 1.05  # sensors exactly half a period apart should not wait on rounding
 
@@ -98,7 +97,7 @@ class Pairer:
             target = min(targets, key=lambda scan: abs(gap_ns(source, scan)))
             close = abs(gap_ns(source, target)) <= self.settings.max_pair_gap_s * NS
             if close and source is min(sources, key=lambda scan: abs(gap_ns(scan, target))):
-                stamp_ns = _system_stamp(source, target) if by_arrival else source.stamp_ns
+                stamp_ns = _system_stamp(source, target) if by_arrival else source.system_stamp_ns
                 return ScanPair(source, target, stamp_ns, gap_ns(source, target), by_arrival=by_arrival)
         return None
 
@@ -129,6 +128,6 @@ class Pairer:
 def _system_stamp(source: Scan, target: Scan) -> int:
     """A sensor's stamp if it is in the system's clock, else the time of arrival in that clock."""
     for scan in (source, target):
-        if scan.stamp_ns and abs(scan.stamp_ns - scan.clock_ns) < CLOCKS_DIFFER_NS:
-            return scan.stamp_ns
+        if scan.stamp_ns and abs(scan.system_stamp_ns - scan.clock_ns) < CLOCKS_DIFFER_NS:
+            return scan.system_stamp_ns
     return source.clock_ns

@@ -11,17 +11,17 @@ from pcreg_ros.io.messages import NS, Edge
 from pcreg_ros.motion.kinematics import Kinematics
 from pcreg_ros.motion.placement import TrackPose
 from pcreg_ros.motion.velocity import Velocity
+from pcreg_ros.registration.maps.locating import taken_at_its_word
 from pcreg_ros.stream.notices import Notice, StreamCode, log
 from pcreg_ros.stream.scans import USUAL_PERIOD_NS, ScanPair
-from pcreg_ros.stream.tf.odometry import odometry_frame
+from pcreg_ros.stream.tf.odometry import odometry_frame, step_on_tf
 from pcreg_ros.stream.tf.tree import FrameTree
 
 # More than a mounting taken from a drawing is usually off by.
 FAR_FROM_TREE_DEG = 3.0
 FAR_FROM_TREE_M = 0.2
-# Deviations of the odometry on /tf: for each metre or radian, and for each second.
-SHIFT_DRIFT, TURN_DRIFT, TURN_PER_M = 0.05, 0.05, 0.005
-IDLE_DRIFT = (0.02, 0.003)
+RVIZ_VARIANCES = (0.25, 0.25, 0, 0, 0, 0.0685)
+UNSTATED_VARIANCES = (0, 0, 1e3**2, 0.1**2, 0.1**2, 0)  # any floor of any map, and a ramp
 DOUBT = 2.0  # on the covariance, for each rejection
 MAX_DOUBT = 64.0
 MAX_EXTRAPOLATION_S = 1.0  # after this, the last pose is as good a guess as its velocity gives
@@ -38,11 +38,7 @@ class Moment:
     def since(self, earlier: "Moment") -> UncertainPose | None:
         """T_earlier_now of the source, if odometry knows it."""
         if self.on_tf and earlier.on_tf and self.on_tf.parent == earlier.on_tf.parent:
-            T = invert(earlier.on_tf.T_parent_child) @ self.on_tf.T_parent_child
-            turn_deg, shift_m = pose_error(T, np.eye(4))
-            idle_m, idle_rad = np.multiply(IDLE_DRIFT, abs(self.stamp_ns - earlier.stamp_ns) / NS)
-            off_rad = TURN_DRIFT * np.radians(turn_deg) + TURN_PER_M * shift_m + idle_rad
-            return UncertainPose(T, variances(SHIFT_DRIFT * shift_m + idle_m, off_rad))
+            return step_on_tf(earlier.on_tf, self.on_tf)
         if self.own and earlier.own and self.own.track == earlier.own.track:
             return self.own.allowed_since(earlier.own)
         return None
@@ -56,12 +52,15 @@ class Belief:
     moment: Moment
     state: Kinematics
     rejections: int = 0  # since then
+    is_given: bool = False  # by the user, and so not put in doubt by the scans that wait for a search
 
     def seconds_to(self, moment: Moment) -> float:
         elapsed_ns = moment.stamp_ns - self.moment.stamp_ns
         return (elapsed_ns if elapsed_ns > 0 else USUAL_PERIOD_NS) / NS
 
     def carried_to(self, moment: Moment) -> UncertainPose:
+        if moment is self.moment:
+            return self.state.pose
         if step := moment.since(self.moment):
             pose = self.state.pose @ step
         else:
@@ -76,7 +75,17 @@ class Belief:
 @dataclass(frozen=True)
 class InitialPose:
     base_pose: Edge
-    covariance: Floats
+    covariance: Floats  # as its message has it: 0 for what is not stated
+
+    def taken_as(self, scale_m: float) -> Floats:
+        """RViz states the same covariance for every click, and no height or tilt."""
+        stated = self.covariance.diagonal()
+        if np.allclose(stated, RVIZ_VARIANCES, atol=1e-3) or not stated.any():
+            covariance = taken_at_its_word(scale_m)
+        else:
+            covariance = self.covariance + variances(0.01, 0.003)
+        whole: Floats = covariance + np.diag(np.where(stated > 0, 0, UNSTATED_VARIANCES))
+        return whole
 
 
 class Predictor:
@@ -108,7 +117,7 @@ class Predictor:
 
     def remember(self, pair: ScanPair, moment: Moment, pose: UncertainPose) -> None:
         state, last = Kinematics.start(pose, Velocity()), self._belief
-        if last and last.target_frame == pair.target.frame:
+        if last and last.target_frame == pair.target.frame and not last.is_given:
             seconds = last.seconds_to(moment)
             followed = last.state.predicted(seconds)
             if followed.pose.agrees_with(pose):  # after a jump, the velocity is unknown again
@@ -122,14 +131,20 @@ class Predictor:
                 log.warning(Notice(StreamCode.FAR_FROM_TREE, text, edge))
 
     def count_rejection(self) -> None:
-        if self._belief:
+        if self._belief and not self._belief.is_given:
             self._belief = replace(self._belief, rejections=min(self._belief.rejections + 1, 1000))
+
+    def adopt_initial_pose(self, pair: ScanPair, moment: Moment, scale_m: float) -> bool:
+        """Whether one was waiting, and tf ties it to the source."""
+        given = self._given_pose(pair, scale_m)
+        if given:
+            self._belief = Belief(
+                pair.target.frame, moment, Kinematics.start(given, Velocity()), is_given=True
+            )
+        return given is not None
 
     def prior(self, pair: ScanPair, moment: Moment) -> UncertainPose | None:
         """Of T_target_source."""
-        if given := self._given_pose(pair):
-            self._belief = Belief(pair.target.frame, moment, Kinematics.start(given, Velocity()))
-            return given
         if self._belief and self._belief.target_frame == pair.target.frame:
             return self._belief.carried_to(moment)
         return None
@@ -138,7 +153,7 @@ class Predictor:
         target, source = pair.target.frame, pair.source.frame
         return None if target == source else self._tree.latest(target, source, pair.stamp_ns)
 
-    def _given_pose(self, pair: ScanPair) -> UncertainPose | None:
+    def _given_pose(self, pair: ScanPair, scale_m: float) -> UncertainPose | None:
         if not (initial := self._initial):
             return None
         pose = initial.base_pose
@@ -161,7 +176,9 @@ class Predictor:
             _warn_of_missing(f"{base} -> {source} (see base_frame)")
             return None
         self._initial = None
-        given = UncertainPose.exact(T_target_given) @ UncertainPose(pose.T_parent_child, initial.covariance)
+        given = UncertainPose.exact(T_target_given) @ UncertainPose(
+            pose.T_parent_child, initial.taken_as(scale_m)
+        )
         return given @ UncertainPose.exact(invert(T_root_base) @ T_root_source)
 
 

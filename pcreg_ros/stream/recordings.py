@@ -1,7 +1,6 @@
 """One sensor's scans in order, from a bag or from a folder of cloud files. They can be read twice."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -13,7 +12,7 @@ from rosbags.serde import SerdeError
 from pcreg_ros.io import messages
 from pcreg_ros.io.bags.reader import Bag
 from pcreg_ros.io.bags.records import Record
-from pcreg_ros.io.files import READERS, read_file
+from pcreg_ros.io.files import READERS, cloud_files, read_file
 from pcreg_ros.io.messages import NS
 from pcreg_ros.io.names import number_order
 from pcreg_ros.motion.point_times import point_times
@@ -65,14 +64,10 @@ def _read_message(record: Record) -> Scan:
 
 
 class Folder:
-    """Files of the commonest cloud format in it, so that a poses.txt beside them is no scan."""
-
     def __init__(self, path: Path) -> None:
-        files = [file for file in path.iterdir() if file.suffix.lower() in READERS and file.name[0] != "."]
-        if not files:
+        self.files = sorted(cloud_files(path), key=_name_order)
+        if not self.files:
             raise ValueError(f"{path}: it holds neither a bag nor cloud files ({' '.join(READERS)})")
-        ((suffix, _),) = Counter(file.suffix.lower() for file in sorted(files)).most_common(1)
-        self.files = sorted((file for file in files if file.suffix.lower() == suffix), key=_name_order)
         self.tree = FrameTree()
 
     def __len__(self) -> int:

@@ -13,6 +13,10 @@ from pcreg_ros.motion.sweep import Sweep
 from pcreg_ros.registration.settings import CloudSettings
 
 USUAL_PERIOD_NS = NS // 10  # a spinning LiDAR's, until a sensor has shown its own
+CLOCKS_DIFFER_NS = NS  # more than any sensor's latency
+LATE_NS = 5 * NS  # a scan may be this far behind /tf because it queued
+EPOCH_2001_NS = 10**9 * NS  # no sensor has been switched on for so long
+LAGGED_SCANS = 100
 TIMED_SCANS = 8  # enough for a median period that a lost scan or two does not move
 OFFSET_SCANS = 3  # enough to outlast a wild stamp, and few enough to follow a clock that jumps
 STREAM_SCANS = 3  # a map may be sent twice in quick succession
@@ -63,12 +67,36 @@ class Timing:
     arrival_ns: int
 
 
+class SensorClock:
+    """Many LiDARs stamp by a clock of their own, which counts from power-on or was never set."""
+
+    def __init__(self) -> None:
+        self._lags_ns: deque[int] = deque(maxlen=LAGGED_SCANS)
+
+    def offset_ns(self, scan: Scan, newest_tf_ns: int | None, live: bool) -> int:
+        """To the clock that /tf is in. A bag played with no /clock is behind in both, and needs none."""
+        lag_ns = scan.clock_ns - scan.stamp_ns - round(scan.end_s * NS)
+        if not scan.stamp_ns or not scan.clock_ns or abs(lag_ns) < CLOCKS_DIFFER_NS:
+            return 0
+        if newest_tf_ns is None:
+            is_own_clock = live and scan.stamp_ns < EPOCH_2001_NS < scan.clock_ns
+        else:
+            is_own_clock = 2 * abs(newest_tf_ns - scan.clock_ns) < abs(newest_tf_ns - scan.stamp_ns) - LATE_NS
+        if not is_own_clock:
+            return 0
+        if self._lags_ns and abs(lag_ns - self._lags_ns[-1]) > CLOCKS_DIFFER_NS:
+            self._lags_ns.clear()
+        self._lags_ns.append(lag_ns)
+        return min(self._lags_ns)  # that of the scan that was held up least
+
+
 class Sensor:
     """One input, and when its last few scans came."""
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.received = 0
+        self.clock = SensorClock()
         self.recent: deque[Scan] = deque(maxlen=2)  # to measure a velocity by
         self._timings: deque[Timing] = deque(maxlen=TIMED_SCANS)
 

@@ -3,18 +3,20 @@
 import os
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pcreg_ros.geometry.uncertain import variances
+from pcreg_ros.geometry.transforms import from_rpy
 from pcreg_ros.io import messages
 from pcreg_ros.io.files import read_file
 from pcreg_ros.io.messages import Edge, frame_name
+from pcreg_ros.registration.priors import check_covariance
 from pcreg_ros.registration.registrar import Registrar
 from pcreg_ros.stream.calibration import report
-from pcreg_ros.stream.events import Event, PairsDropped, Saved, SaveFailed
+from pcreg_ros.stream.events import Event, MapLoaded, PairsDropped, Saved, SaveFailed
 from pcreg_ros.stream.health import Health, Publishers, Status
 from pcreg_ros.stream.link import Link
 from pcreg_ros.stream.notices import Notice, StreamCode, log
@@ -27,7 +29,6 @@ from pcreg_ros.stream.tf.tree import FrameTree
 
 MAP_FRAME = "map"
 MAX_HOLD_NS = 3 * messages.NS // 2  # longer than a slow sensor's period
-ROUGH_POSE = variances(2.0, np.pi)  # of an initial pose that states no covariance
 
 
 class Session:
@@ -53,7 +54,9 @@ class Session:
         pairer = Pairer(Sensor(SOURCE), Sensor(TARGET), settings)
         pairer.map_scan = _read_map(settings)
         self.sensors = {sensor.name: sensor for sensor in (pairer.source, pairer.target)}
-        self.link = Link(pairer, self.tree, self.registrar, settings)
+        self.link = Link(pairer, self.tree, self.registrar, settings, live)
+        self._announced_map: Scan | None = None
+        self._give_initial_pose()
         self.steps = Steps(self.registrar, settings, self.tree) if successive else None
         self._held: list[ScanPair] = []  # until a sensor's next scan shows how it moves
         self.health = Health(self.link, now_ns())
@@ -74,6 +77,8 @@ class Session:
         self.link.configure(registrar, settings)
         if _poses_change_meaning(old, settings):
             self.reset()
+        if settings.initial_pose != old.initial_pose:
+            self._give_initial_pose()
 
     def reset(self) -> None:
         """Forget the last pose and the calibration."""
@@ -97,6 +102,9 @@ class Session:
         scan = Scan(
             cloud, frame, messages.stamp_ns(message.header), arrival_ns, clock_ns, latched, sensor.received
         )
+        scan = replace(
+            scan, clock_offset_ns=sensor.clock.offset_ns(scan, self.tree.newest_ns(frame), self._live)
+        )
         sensor.record(scan)
         self.link.pairer.add(sensor, scan)
 
@@ -114,12 +122,13 @@ class Session:
     def add_initial_pose(self, message: Any) -> None:
         try:
             T = messages.read_pose(message.pose.pose.position, message.pose.pose.orientation)
+            covariance = check_covariance(np.reshape(message.pose.covariance, (6, 6)), "its covariance")
         except ValueError as error:
             log.warning(Notice(StreamCode.MALFORMED_MESSAGE, f"ignored initialpose: {error}", "initialpose"))
             return
         frame, base = frame_name(message.header.frame_id), frame_name(self.settings.base_frame)
         self.link.predictor.set_initial_pose(
-            InitialPose(Edge(frame, base, T, messages.stamp_ns(message.header)), ROUGH_POSE)
+            InitialPose(Edge(frame, base, T, messages.stamp_ns(message.header)), covariance)
         )
 
     def step(self, *, flush: bool = False, catch_up: Callable[[], object] | None = None) -> list[Event]:
@@ -132,7 +141,7 @@ class Session:
         if registrations and catch_up:
             catch_up()
         transforms = self.link.broadcaster.due(self._now_ns(), flush=flush)
-        return [*transforms, *registrations, *self._save_if_due(flush)]
+        return [*transforms, *self._new_map(), *registrations, *self._save_if_due(flush)]
 
     def save(self) -> Path:
         """Write the settled calibration or, in other modes, the last accepted pose."""
@@ -161,6 +170,24 @@ class Session:
         self.health.counts.errors += 1
         kind = type(error).__name__
         log.error(Notice(StreamCode.ERROR, f"{kind}: {error}; carrying on with the next pair", kind))
+
+    def _give_initial_pose(self) -> None:
+        if values := self.settings.initial_pose:
+            x_m, y_m, *_, yaw_rad = values
+            T = (
+                from_rpy(values[3:], values[:3])
+                if len(values) == 6
+                else from_rpy((0, 0, yaw_rad), (x_m, y_m, 0))
+            )
+            base = Edge("", frame_name(self.settings.base_frame), T, 0)
+            self.link.predictor.set_initial_pose(InitialPose(base, np.zeros((6, 6))))
+
+    def _new_map(self) -> list[MapLoaded]:
+        scan = self.link.pairer.fixed_target()
+        if scan is None or scan is self._announced_map:
+            return []
+        self._announced_map = scan
+        return [MapLoaded(scan.frame, self.link.fixed_cloud(scan))]
 
     def _register_ready_pairs(self, flush: bool) -> list[Event]:
         if self.steps:

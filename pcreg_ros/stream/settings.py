@@ -42,12 +42,21 @@ class StreamSettings:
     )
     fixed_target: bool = option(False, "Keep the last target for every source, as a latched target is kept.")
     target_file: str = option(
-        "", "A cloud file to use as a fixed target, in frame map unless target_frame is set."
+        "",
+        "A file or a folder of tiles as a fixed target, in frame map unless target_frame is set.",
     )
     max_radius_m: float = option(500.0, "A wider source is taken to be in the wrong unit, and is rejected.")
     source_frame: str = option("", "Use this in place of the source's frame_id.")
     target_frame: str = option("", "Use this in place of the target's frame_id.")
     base_frame: str = option("base_link", "The frame whose pose a message on initialpose gives.")
+    initial_pose: tuple[float, ...] = option(
+        (),
+        "A rough pose of base_frame in the fixed target: x, y and yaw, or x, y, z, roll, pitch and yaw.",
+        lengths=(3, 6),
+    )
+    transform_tolerance_s: float = option(
+        0.5, "How far ahead map -> odom is dated. 0 gives it once, at the scan's stamp.", high=60
+    )
     publish_tf: bool = option(True, "Publish the result on /tf, or on /tf_static when calibrating.")
     invert_tf: bool = option(False, "Make the source's frame the parent and the target's the child.")
     tf_discovery_s: float = option(

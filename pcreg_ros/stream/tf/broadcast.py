@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pcreg_ros.geometry.arrays import Floats
 from pcreg_ros.geometry.transforms import invert
 from pcreg_ros.io.messages import NS, Edge
 from pcreg_ros.stream.events import StaticTransformsChanged, TransformDue
 from pcreg_ros.stream.notices import Notice, StreamCode, log
 from pcreg_ros.stream.settings import StreamSettings
+from pcreg_ros.stream.tf.correction import REPEAT_NS, Correction
 from pcreg_ros.stream.tf.tree import FrameTree
 
 ODOMETRY_WAIT_NS = NS  # odometry for a stamp may come after the cloud, but not this long after
@@ -25,6 +27,7 @@ class NoEdgeError(Exception):
 class Pending:
     wanted: Edge
     since_ns: int
+    covariance: Floats | None  # only against a fixed target
 
 
 def fit_into_tree(tree: FrameTree, wanted: Edge) -> Edge:
@@ -52,6 +55,9 @@ class Broadcaster:
         self._sent: deque[Edge] = deque(maxlen=REMEMBERED)
         self._wanted_static: Edge | None = None
         self._latched: Edge | None = None
+        self._correction: Correction | None = None
+        self._corrected_ns = 0
+        self.expired = False  # a correction has, and no pose has come since
 
     def is_ours(self, edge: Edge) -> bool:
         return any(_same(edge, sent) for sent in reversed(self._sent))
@@ -70,22 +76,24 @@ class Broadcaster:
             result, parent=result.child, child=result.parent, T_parent_child=invert(result.T_parent_child)
         )
 
-    def offer(self, result: Edge, now_ns: int) -> None:
-        """Queue target -> source for the next `due`."""
+    def offer(self, result: Edge, now_ns: int, covariance: Floats | None = None) -> None:
+        """Queue target -> source for the next `due`. With a covariance, it may hold beyond its stamp."""
         result = self.oriented(result)
         if result.static:
             self._wanted_static = result
         else:
-            self._pending.append(Pending(result, now_ns))
+            self._pending.append(Pending(result, now_ns, None if self.settings.invert_tf else covariance))
 
     def withdraw(self) -> None:
         self._pending.clear()
-        self._wanted_static = None
+        self._wanted_static = self._correction = None
+        self.expired = False
 
     def due(self, now_ns: int, *, flush: bool = False) -> list[TransformDue | StaticTransformsChanged]:
         """What to publish now, checked against the tree as it is now."""
         if not self.settings.publish_tf:
             self._pending.clear()
+            self._correction = None
         if self.discovering(now_ns) and not flush:
             return []
         return [*self._dynamic(now_ns, flush), *self._static()]
@@ -103,10 +111,39 @@ class Broadcaster:
                 else:
                     self._pending.append(pending)
                 continue
+            self._correction, self.expired = self._as_correction(edge, pending), False
+            if self._correction:
+                self._corrected_ns = self._correction.newest_ns(self._tree)
+                edge = self._correction.dated(self._corrected_ns, self.settings.transform_tolerance_s)
             last = self._sent[-1] if self._sent else None
             if not last or (last.child, last.stamp_ns) != (edge.child, edge.stamp_ns):
                 due.append(TransformDue(self._send(edge)))
-        return due
+        return due or self._repeated()
+
+    def _as_correction(self, edge: Edge, pending: Pending) -> Correction | None:
+        sensor = pending.wanted.child
+        over_odometry = edge.child in self._tree.lineage(sensor)[1:] and self._tree.known_span_ns(
+            edge.child, sensor
+        )
+        if pending.covariance is None or not over_odometry or not self.settings.transform_tolerance_s:
+            return None
+        T_root_sensor = invert(edge.T_parent_child) @ pending.wanted.T_parent_child
+        return Correction(edge, Edge(edge.child, sensor, T_root_sensor, edge.stamp_ns), pending.covariance)
+
+    def _repeated(self) -> list[TransformDue]:
+        """The last correction, for as long as odometry alone can be trusted and the tree has room for it."""
+        correction = self._correction
+        if (
+            correction is None
+            or (newest_ns := correction.newest_ns(self._tree)) < self._corrected_ns + REPEAT_NS
+        ):
+            return []
+        has_parent = len(self._tree.lineage(correction.edge.child)) > 1
+        if has_parent or not correction.holds_at(self._tree, newest_ns):
+            self._correction, self.expired = None, True
+            return []
+        self._corrected_ns = newest_ns
+        return [TransformDue(self._send(correction.dated(newest_ns, self.settings.transform_tolerance_s)))]
 
     def _static(self) -> list[StaticTransformsChanged]:
         edge, latched = self._fitted_static(), self._latched

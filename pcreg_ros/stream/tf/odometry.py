@@ -1,10 +1,10 @@
-"""A sensor's velocity from the odometry that a robot publishes on /tf."""
+"""A sensor's motion by the odometry that a robot publishes on /tf."""
 
 import numpy as np
 
-from pcreg_ros.geometry.transforms import invert, twist_of
-from pcreg_ros.geometry.uncertain import variances
-from pcreg_ros.io.messages import NS
+from pcreg_ros.geometry.transforms import invert, pose_error, twist_of
+from pcreg_ros.geometry.uncertain import UncertainPose, variances
+from pcreg_ros.io.messages import NS, Edge
 from pcreg_ros.motion.velocity import Velocity
 from pcreg_ros.stream.tf.tree import FrameTree
 
@@ -12,6 +12,9 @@ WINDOW_NS = NS // 10  # a sweep
 MIN_WINDOW_NS = NS // 50
 MAX_LAG_NS = NS // 4  # of the odometry behind the sweep
 SLIP = 0.03  # of the speed
+# Deviations of a pose: for each metre or radian, and for each second.
+SHIFT_DRIFT, TURN_DRIFT, TURN_PER_M = 0.05, 0.05, 0.005
+IDLE_DRIFT = (0.02, 0.003)
 LEAST_ERROR = variances(0.02, 0.005)
 
 
@@ -40,3 +43,12 @@ def velocity_on_tf(tree: FrameTree, frame: str, stamp_ns: int, middle_s: float) 
     twist = twist_of(invert(T_start) @ T_end) * NS / (end_ns - start_ns)
     slip = variances(SLIP * float(np.linalg.norm(twist[:3])), SLIP * float(np.linalg.norm(twist[3:])))
     return Velocity(twist, covariance=LEAST_ERROR + slip).aged((middle_ns - centre_ns) / NS)
+
+
+def step_on_tf(earlier: Edge, later: Edge) -> UncertainPose:
+    """T_earlier_later, with the drift that wheel odometry usually has."""
+    T = invert(earlier.T_parent_child) @ later.T_parent_child
+    turn_deg, shift_m = pose_error(T, np.eye(4))
+    idle_m, idle_rad = np.multiply(IDLE_DRIFT, abs(later.stamp_ns - earlier.stamp_ns) / NS)
+    off_rad = TURN_DRIFT * np.radians(turn_deg) + TURN_PER_M * shift_m + idle_rad
+    return UncertainPose(T, variances(SHIFT_DRIFT * shift_m + idle_m, off_rad))

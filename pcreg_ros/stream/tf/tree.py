@@ -65,6 +65,14 @@ class FrameTree:
         """The nearest in time, however old: good enough for a prior, which is checked anyway."""
         return self.lookup(to_frame, from_frame, stamp_ns, np.inf)
 
+    def newest_ns(self, frame: str) -> int | None:
+        """The latest stamp of the moving edges above a frame; failing those, of any moving edge."""
+        above = [self._history[child] for child in self.lineage(frame)[:-1]]
+        for histories in (above, self._history.values()):
+            if stamps_ns := [history[-1].stamp_ns for history in histories if not history[-1].static]:
+                return max(stamps_ns)
+        return None
+
     def known_span_ns(self, ancestor: str, frame: str) -> tuple[int, int] | None:
         """From when until when all the moving edges between the two are known. None if none moves."""
         lineage = self.lineage(frame)

@@ -1,0 +1,127 @@
+"""Scan after scan against a map, by the odometry's ICP, from a prediction too sure to reach a look-alike."""
+
+from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from pcreg_ros.geometry.arrays import Floats, Transform
+from pcreg_ros.geometry.surface import Surface
+from pcreg_ros.geometry.transforms import apply, pose_error, rigid
+from pcreg_ros.geometry.uncertain import UncertainPose, variances
+from pcreg_ros.geometry.voxels import thin
+from pcreg_ros.motion.kinematics import Kinematics
+from pcreg_ros.motion.sweep import Sweep
+from pcreg_ros.motion.sweep_icp import SweepIcp
+from pcreg_ros.motion.track import MAX_DEVIATION, MAX_SURPRISE, MAX_SURPRISE_DEG, MEMORY, VOXEL
+from pcreg_ros.motion.velocity import Velocity
+from pcreg_ros.registration.cloud import MIN_POINTS, Cloud
+from pcreg_ros.registration.codes import Code
+from pcreg_ros.registration.maps.level import explaining_reach_m
+from pcreg_ros.registration.result import Registration
+from pcreg_ros.runtime.background import in_background
+from pcreg_ros.runtime.stopwatch import Stopwatch
+
+# In radii of the scan.
+CROP_RADIUS = 1.4
+RENEW_AFTER, REPLACE_AFTER = 0.18, 0.3  # the next crop is made meanwhile, so that no scan waits for it
+RESCALE = 0.3  # a change in the scan's scale that is worth a new crop
+PROBES = 1500
+MIN_EXPLAINED = 0.35  # less than a search asks for, since the way here vouches for the place
+MAX_DROP = 0.08  # of the explained share: a map changes gradually along the way, and a kidnap at once
+MIN_TELLING = 0.25
+MAP_ERROR = 0.05  # in voxels
+MAX_DEVIATION_RAD = 0.2
+
+
+@dataclass(frozen=True)
+class Crop:
+    surface: Surface
+    origin_m: Floats  # of the surface, in the map's frame
+    middle_m: Floats
+    reach_m: float
+
+    @classmethod
+    def of(cls, whole: Cloud, middle_m: Floats, radius_m: float, scale_m: float) -> "Crop":
+        surface = Surface(whole.points_near(middle_m, CROP_RADIUS * radius_m, scale_m), VOXEL * scale_m)
+        return cls(
+            surface, whole.centre_m, middle_m, explaining_reach_m(surface) if len(surface.points) else 0.0
+        )
+
+    def centred(self, T_map_sensor: Transform) -> Transform:
+        return rigid(None, -self.origin_m) @ T_map_sensor
+
+
+class MapTracker:
+    def __init__(self, whole: Cloud) -> None:
+        self._whole = whole
+        self._crop: Crop | None = None
+        self._next_crop: Future[Crop] | None = None
+        self.usual_explained = 0.0
+
+    def track(self, scan: Cloud, prior: UncertainPose, doubtful: bool) -> Registration:
+        """If `doubtful`, the scan must fit nearly as well as before: the sensor may have been carried off."""
+        watch = Stopwatch()
+        turn_rad = np.sqrt(np.linalg.eigvalsh(prior.covariance[3:, 3:])[-1])
+        if prior.deviation_m() > MAX_DEVIATION * scan.scale_m or turn_rad > MAX_DEVIATION_RAD:
+            return _lost(prior.T, f"its pose is unsure by {prior.deviation_m():.2g} m")
+        with watch.stage("prepare"):
+            crop = self._crop_for(scan, apply(prior.T, scan.centre_m))
+            voxel_m = crop.surface.voxel_m
+            icp = SweepIcp(Sweep(0, scan, np.zeros(0, int), None, 0.0), Velocity(), voxel_m)
+        if len(crop.surface.points) < MIN_POINTS:
+            return _lost(prior.T, "it has left the map")
+        with watch.stage("polish"):
+            fit = icp.fit(Kinematics.start(prior, Velocity()), crop)
+        with watch.stage("verify"):
+            probes = apply(crop.centred(fit.state.T), thin(icp.raised_points, PROBES))
+            explained = float(
+                np.count_nonzero(crop.surface.tree.nearest(probes, crop.reach_m) >= 0) / max(len(probes), 1)
+            )
+        surprise_deg, surprise_m = pose_error(fit.state.T, prior.T)
+        if surprise_m > MAX_SURPRISE * scan.scale_m or surprise_deg > MAX_SURPRISE_DEG:
+            return _lost(
+                prior.T, f"it fits only {surprise_m:.2g} m and {surprise_deg:.0f} deg from where it should be"
+            )
+        least = max(self.usual_explained - (MAX_DROP / 2 if doubtful else MAX_DROP), MIN_EXPLAINED)
+        if explained < least or fit.telling_fitness < MIN_TELLING:
+            return _lost(
+                prior.T, f"the map explains {explained:.0%} of the scan, after {self.usual_explained:.0%}"
+            )
+        self.usual_explained = MEMORY * self.usual_explained + (1 - MEMORY) * explained
+        return Registration(
+            fit.state.T,
+            True,
+            Code.ALIGNED,
+            f"aligned: {fit.fitness:.0%} overlap",
+            confidence=1.0,
+            fitness=fit.fitness,
+            overlap=fit.fitness,
+            rmse=fit.rmse_m,
+            covariance=fit.state.pose.covariance
+            + MAP_ERROR**2 * variances(voxel_m, 2 * voxel_m / scan.radius_m),
+            unconstrained=fit.unconstrained / np.linalg.norm(fit.unconstrained, axis=1, keepdims=True),
+            method="guess",
+            timings=watch.read(),
+        )
+
+    def _crop_for(self, scan: Cloud, middle_m: Floats) -> Crop:
+        def wear(crop: Crop) -> float:
+            """1 when it must be replaced."""
+            moved = np.linalg.norm(middle_m - crop.middle_m) / (REPLACE_AFTER * scan.radius_m)
+            return float(max(moved, abs(np.log(VOXEL * scan.scale_m / crop.surface.voxel_m)) / (2 * RESCALE)))
+
+        if self._crop and wear(self._crop) > 1 and self._next_crop:
+            self._crop, self._next_crop = self._next_crop.result(), None
+        if self._crop is None or wear(self._crop) > 1:
+            self._crop = Crop.of(self._whole, middle_m, scan.radius_m, scan.scale_m)
+        elif wear(self._crop) > RENEW_AFTER / REPLACE_AFTER and self._next_crop is None:
+            self._next_crop = in_background(
+                partial(Crop.of, self._whole, middle_m, scan.radius_m, scan.scale_m)
+            )
+        return self._crop
+
+
+def _lost(T_expected: Transform, cause: str) -> Registration:
+    return Registration(T_expected, False, Code.LOST, f"lost: {cause}")

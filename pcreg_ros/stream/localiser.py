@@ -1,0 +1,127 @@
+"""A sensor in a map: tracked while the prediction holds, and searched for when it does not."""
+
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pcreg_ros.geometry.uncertain import UncertainPose, variances
+from pcreg_ros.io.messages import NS
+from pcreg_ros.motion.map_tracker import MAX_DROP, MapTracker
+from pcreg_ros.registration.cloud import Cloud
+from pcreg_ros.registration.codes import Code
+from pcreg_ros.registration.maps.locating import Location, locate, region_of
+from pcreg_ros.registration.maps.search import Finding, MapSearch
+from pcreg_ros.registration.result import Registration
+from pcreg_ros.runtime.background import in_background
+from pcreg_ros.stream.prediction import Moment
+
+SEARCH_AFTER = 2  # scans that are rejected in a row: one alone is not worth a live node's time
+SEARCH_AGAIN_NS = NS  # after a search that found nothing, unless the view has changed
+FOUND = (0.1, 0.02)  # the deviation of a pose that a search gives: in scales, and radians
+SEARCHING = Location(None, Code.NO_POSE_YET, "no pose yet: searching the map")
+
+
+@dataclass(frozen=True)
+class Search:
+    moment: Moment
+    prior: UncertainPose | None  # at that moment
+    finding: Future[Finding]
+    is_near_prior: bool
+
+
+@dataclass(frozen=True)
+class Survivors:
+    """The places that every search so far has left open."""
+
+    moment: Moment
+    finding: Finding
+
+
+class Localiser:
+    """A `live` one searches in the background, and meanwhile rejects the scans that it cannot track."""
+
+    def __init__(self, whole: Cloud, search: MapSearch, live: bool) -> None:
+        self.whole, self._map_search, self._live = whole, search, live
+        self._tracker = MapTracker(whole)
+        self.reset()
+
+    def reset(self) -> None:
+        self._search: Search | None = None
+        self._last_search: Search | None = None
+        self._survivors: Survivors | None = None
+        self._location = SEARCHING
+        self._rejections, self._has_tracked = 0, False
+
+    def place(self, scan: Cloud, moment: Moment, prior: UncertainPose | None) -> Registration:
+        """A prior from before the first placed scan was given, and only says where to search first."""
+        result = None
+        if prior and self._has_tracked:
+            result = self._tracker.track(scan, prior, doubtful=self._rejections > 0)
+        if not (result and result.accepted):
+            self._rejections += 1
+            if result is None or self._rejections >= SEARCH_AFTER or not self._live:
+                result = self._by_search(scan, moment, prior) or result
+        if result and result.accepted:
+            self.reset()
+            self._has_tracked = True
+            return result
+        if result and self._location is SEARCHING:
+            return result
+        T = np.eye(4) if self._location.T_map_scan is None else self._location.T_map_scan
+        return Registration(T, False, self._location.code, self._location.reason)
+
+    def _by_search(self, scan: Cloud, moment: Moment, prior: UncertainPose | None) -> Registration | None:
+        if self._search is None and self._is_search_due(scan, moment):
+            self._search = self._start(scan, moment, prior)
+        if self._search is None or (self._live and not self._search.finding.done()):
+            return None
+        search, self._search = self._search, None
+        self._last_search = search
+        finding = self._narrowed(search.finding.result(), search.moment, scan.scale_m)
+        location = locate(finding, search.prior)
+        if not location.found or location.T_map_scan is None:
+            self._location = location
+            return None
+        found = UncertainPose(location.T_map_scan, variances(FOUND[0] * scan.scale_m, FOUND[1]))
+        step = moment.since(search.moment)
+        usual, self._tracker.usual_explained = self._tracker.usual_explained, finding.explained - MAX_DROP / 2
+        result = self._tracker.track(scan, found @ step if step else found, doubtful=False)
+        if not result.accepted:
+            self._tracker.usual_explained, self._location = usual, SEARCHING
+        return replace(result, method="network")
+
+    def _is_search_due(self, scan: Cloud, moment: Moment) -> bool:
+        last = self._last_search
+        if (
+            last is None
+            or (last.is_near_prior and self._location.code is Code.NOT_IN_MAP)
+            or self._location is SEARCHING
+        ):
+            return True
+        step = moment.since(last.moment)
+        moved = step is not None and np.linalg.norm(step.T[:3, 3]) > scan.scale_m
+        return bool(moved or abs(moment.stamp_ns - last.moment.stamp_ns) >= SEARCH_AGAIN_NS)
+
+    def _start(self, scan: Cloud, moment: Moment, prior: UncertainPose | None) -> Search:
+        """Near a given pose until that finds nothing. After a kidnap, what is near proves nothing."""
+        near = prior is not None and not self._has_tracked and self._location.code is not Code.NOT_IN_MAP
+        region = region_of(prior) if prior and near else None
+        return Search(
+            moment, prior, in_background(lambda: self._map_search.find(scan, self.whole, region)), near
+        )
+
+    def _narrowed(self, finding: Finding, moment: Moment, scale_m: float) -> Finding:
+        """To the places that odometry reaches from those of the last search, if both lists are whole."""
+        before = self._survivors
+        step = moment.since(before.moment) if before else None
+        if before and step and finding.complete:
+            reach = variances(FOUND[0] * scale_m, FOUND[1])
+            carried = [(UncertainPose(T, reach) @ step).widened(reach) for T in before.finding.poses]
+            kept = [
+                T for T in finding.poses if any(pose.agrees_with(UncertainPose.exact(T)) for pose in carried)
+            ]
+            finding = replace(finding, poses=kept or finding.poses)
+        is_whole = finding.complete and len(finding.poses) > 1 and finding.is_there
+        self._survivors = Survivors(moment, finding) if is_whole else None
+        return finding
