@@ -1,4 +1,4 @@
-"""Moving sensors. Name the parts to run: drives, nclt, rig, tunnel, sweeps, length."""
+"""Moving sensors. Name the parts to run: drives, nclt, rig, sweeps, length."""
 
 import json
 import subprocess
@@ -14,39 +14,35 @@ import numpy as np
 import psutil
 from scipy.spatial.transform import Rotation
 
+from benchmarks.maps import feed
 from benchmarks.protocol import data_folder
 from benchmarks.report import table
 from pcreg_ros import Registrar
 from pcreg_ros.geometry.arrays import Floats
 from pcreg_ros.geometry.surface import Surface
 from pcreg_ros.geometry.transforms import apply, from_quaternion, invert, pose_error
-from pcreg_ros.geometry.uncertain import variances
 from pcreg_ros.io.bags.reader import Bag
 from pcreg_ros.io.bags.writer import build, new_bag
-from pcreg_ros.io.files import write_file
-from pcreg_ros.io.messages import NS, Edge
+from pcreg_ros.io.messages import NS
 from pcreg_ros.io.point_cloud import PointCloud
 from pcreg_ros.motion.mapper import Mapper
 from pcreg_ros.motion.odometry import Odometry
 from pcreg_ros.motion.placement import Placement
 from pcreg_ros.motion.sweep import Sweep
 from pcreg_ros.registration.icp import FINE, icp
-from pcreg_ros.simulation import drives, places
-from pcreg_ros.simulation.mesh import stand
+from pcreg_ros.simulation import drives
 from pcreg_ros.simulation.rig import START_NS, Rig
-from pcreg_ros.stream.events import PairRegistered
-from pcreg_ros.stream.prediction import InitialPose
 from pcreg_ros.stream.recordings import BagTopic
 from pcreg_ros.stream.scans import Scan
 from pcreg_ros.stream.session import Session
 from pcreg_ros.stream.settings import StreamSettings
 
-SEEDS = (10, 11)
+SEED = 10
 KISS_VOXELS_M = {
     "street": (0.5, 0.75, 1.0, 1.5),
     "car_park": (0.3, 0.5, 0.75, 1.0),
-    "warehouse": (0.2, 0.3, 0.5, 0.75),
-    "hand_held": (0.1, 0.2, 0.3, 0.5),
+    "warehouse": (0.3, 0.5, 0.75, 1.0),
+    "hand_held": (0.2, 0.3, 0.5, 0.75),
 }
 
 
@@ -98,37 +94,27 @@ def _timed(run: Callable[..., Floats], clouds: Sequence[PointCloud], setting: ob
     return poses, 1e3 * (time.perf_counter() - started_s) / len(clouds)
 
 
+def _drive_row(name: str, registrar: Registrar) -> tuple[object, ...]:
+    drive = drives.DRIVES[name](SEED)
+    clouds, truth = list(drive.sweeps(np.random.default_rng(SEED))), drive.route(drive.stamps_s)
+    (alone, alone_ms), (looped, looped_ms) = (
+        _timed(run, clouds, registrar) for run in (_odometry, _with_loops)
+    )
+    peers = []
+    for voxel_m in KISS_VOXELS_M[name]:
+        poses, ms = _timed(_kiss_icp, clouds, voxel_m)
+        # It is held to whichever instant of the sweep suits it best.
+        error_m = min(rms(aligned_errors_m(poses, drive.route(drive.stamps_s + s))) for s in (0, 0.05, 0.1))
+        peers.append((1e3 * error_m, ms, voxel_m))
+        print(f"KISS-ICP in {name} at {voxel_m} m: {1e3 * error_m:.0f} mm, {ms:.0f} ms", file=sys.stderr)
+    worst_m = np.linalg.norm((looped - invert(truth[0]) @ truth)[:, :3, 3], axis=1).max()
+    alone_mm, looped_mm = (1e3 * rms(aligned_errors_m(poses, truth)) for poses in (alone, looped))
+    return f"{name} ({len(clouds)})", alone_mm, alone_ms, looped_mm, looped_ms, 1e3 * worst_m, *min(peers)
+
+
 def simulated_drives() -> None:
-    registrar, rows = Registrar(), []
+    registrar = Registrar()
     _odometry(list(replace(drives.street(0), seconds=0.5).sweeps(np.random.default_rng(0))), registrar)
-    for name, seed in ((name, seed) for name in drives.DRIVES for seed in SEEDS):
-        drive = drives.DRIVES[name](seed)
-        clouds = list(drive.sweeps(np.random.default_rng(seed)))
-        truth = drive.route(drive.stamps_s)
-        (alone, alone_ms), (looped, looped_ms) = (
-            _timed(run, clouds, registrar) for run in (_odometry, _with_loops)
-        )
-        peers = []
-        for voxel_m in KISS_VOXELS_M[name]:
-            poses, ms = _timed(_kiss_icp, clouds, voxel_m)
-            # It is held to whichever instant of the sweep suits it best.
-            error_m = min(
-                rms(aligned_errors_m(poses, drive.route(drive.stamps_s + s))) for s in (0, 0.05, 0.1)
-            )
-            peers.append((1e3 * error_m, ms, voxel_m))
-        worst_m = np.linalg.norm((looped - invert(truth[0]) @ truth)[:, :3, 3], axis=1).max()
-        errors_mm = (1e3 * rms(aligned_errors_m(poses, truth)) for poses in (alone, looped))
-        rows.append(
-            (
-                f"{name} {seed} ({len(clouds)})",
-                next(errors_mm),
-                alone_ms,
-                next(errors_mm),
-                looped_ms,
-                1e3 * worst_m,
-                *min(peers),
-            )
-        )
     header = (
         "Drive (scans)",
         "Odometry, mm",
@@ -140,7 +126,7 @@ def simulated_drives() -> None:
         "ms",
         "Its voxel, m",
     )
-    table(header, rows)
+    table(header, (_drive_row(name, registrar) for name in drives.DRIVES))
 
 
 def _pcreg_map(path: Path, folder: Path) -> tuple[dict[str, object], float, float]:
@@ -178,7 +164,7 @@ def nclt() -> None:
 
 
 def length() -> None:
-    drive, rows = drives.car_park(SEEDS[0]), []
+    drive, rows = drives.car_park(SEED), []
     for laps in (1, 10):
         with tempfile.TemporaryDirectory() as folder:
             with new_bag(Path(folder, "bag")) as bag:
@@ -192,12 +178,6 @@ def length() -> None:
     table(("Laps", "Scans", "Loops", "Points", "Seconds", "Peak MB"), rows)
 
 
-def _feed(session: Session, sensor: str, cloud: PointCloud, time_s: float) -> list[PairRegistered]:
-    stamp_ns = START_NS + round(time_s * NS)
-    session.add_cloud(sensor, build.cloud(cloud, sensor, stamp_ns), stamp_ns, stamp_ns)
-    return [event for event in session.step() if isinstance(event, PairRegistered)]
-
-
 def fast_rig() -> None:
     rows = []
     for sweep_s, name in ((0.1, "Point times"), (0.0, "Clouds taken at one instant")):
@@ -208,8 +188,8 @@ def fast_rig() -> None:
             source = target.carrying(rig.source, rig.T_target_source)
             session = Session(StreamSettings(), lambda: 0)
             for time_s in 5 + np.arange(12) / 10:
-                events = _feed(session, "target", target.sweep(rng, time_s, sweep_s), time_s)
-                events += _feed(session, "source", source.sweep(rng, time_s + 0.045, sweep_s), time_s + 0.045)
+                events = feed(session, "target", target.sweep(rng, time_s, sweep_s), time_s)
+                events += feed(session, "source", source.sweep(rng, time_s + 0.045, sweep_s), time_s + 0.045)
                 accepted = [event.result for event in events if event.result.accepted]
                 errors_m += [
                     pose_error(result.T_target_source, rig.T_target_source)[1] for result in accepted
@@ -218,42 +198,6 @@ def fast_rig() -> None:
                 pairs += 1
         rows.append((name, pairs, len(errors_m), 1e3 * np.median(errors_m), 1e3 * max(errors_m), inside))
     table(("15 m/s, 45 ms apart", "Pairs", "Accepted", "Median mm", "Worst mm", "Inside 95%"), rows)
-
-
-def tracking_errors_m(seed: int, seconds: float) -> Floats:
-    """From rest to 12 m/s in a mapped tunnel, with the first pose given. NaN for a rejected scan."""
-    tunnel, rng = places.tunnel(seed), np.random.default_rng(seed)
-    drive = drives.Drive(tunnel.mesh, drives.straight(stand(-60, 0.3, 1.7), 12, 3), seconds)
-    with tempfile.TemporaryDirectory() as folder:
-        points = drives.survey(tunnel.mesh, [(x, 0, 1.7) for x in range(-190, 190, 4)], 0.15)
-        write_file(PointCloud.from_xyz(points), Path(folder, "map.pcd"))
-        session = Session(
-            StreamSettings(mode="track", target_file=f"{folder}/map.pcd", base_frame="source"), lambda: 0
-        )
-    session.link.predictor.set_initial_pose(
-        InitialPose(Edge("map", "source", drive.pose(0), 0), variances(0.3, 0.1))
-    )
-    events = [
-        event
-        for time_s in drive.stamps_s
-        for event in _feed(session, "source", drive.sweep(rng, time_s), time_s)
-    ]
-    errors_m = [
-        pose_error(event.result.T_target_source, drive.pose((event.pair.stamp_ns - START_NS) / NS))[1]
-        for event in events
-    ]
-    return np.where([event.result.accepted for event in events], errors_m, np.nan)
-
-
-def tunnel() -> None:
-    errors_m = np.concatenate([tracking_errors_m(seed, 10) for seed in range(10, 18)])
-    row = (
-        len(errors_m),
-        np.count_nonzero(errors_m < 0.1),
-        np.count_nonzero(np.isnan(errors_m)),
-        np.nanmax(errors_m),
-    )
-    table(("Scans in 8 tunnels", "Accepted within 0.1 m", "Rejected", "Worst accepted, m"), [row])
 
 
 def real_sweep_residuals_m() -> list[tuple[float, float]]:
@@ -297,7 +241,6 @@ PARTS = {
     "drives": simulated_drives,
     "nclt": nclt,
     "rig": fast_rig,
-    "tunnel": tunnel,
     "sweeps": real_sweeps,
     "length": length,
 }

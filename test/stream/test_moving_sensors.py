@@ -21,7 +21,7 @@ from pcreg_ros.stream.settings import StreamSettings
 
 needs_open3d()
 
-from benchmarks.motion import tracking_errors_m  # noqa: E402
+from benchmarks.maps import tunnel_errors_m  # noqa: E402
 from pcreg_ros.simulation import drives, scenes  # noqa: E402
 from pcreg_ros.simulation.mesh import stand  # noqa: E402
 
@@ -94,7 +94,7 @@ def test_a_gap_across_which_nothing_shows_the_motion_is_rejected():
 
 
 def test_from_rest_to_12_m_s_in_a_mapped_tunnel_it_stays_on_its_rib():
-    errors_m = tracking_errors_m(seed=0, seconds=4)
+    errors_m = tunnel_errors_m(seed=0, seconds=4)
     assert np.mean(errors_m < 0.1) >= 0.95
     assert np.nanmax(errors_m) < 0.5
 

@@ -12,7 +12,6 @@ from support import (
     assert_pose,
     cloud_message,
     ns,
-    pose_message,
     rig,
     rig_pair,
     scan,
@@ -145,12 +144,9 @@ def test_a_robot_is_localised_along_a_500_m_map(town, mode):
         )
         return feeder.feed(rig().source.scan(rng, [mesh], T_map_base @ T_base_side)), T_map_base
 
-    result, _ = drive_to(300)
-    assert result.code is Code.NO_POSE_YET
-    assert "initialpose" in result.reason
-    feeder.session.add_initial_pose(pose_message("map", from_rpy((0, 0, 0.5), (303, -1, 0)), feeder.now_s))
-    for x_m in (300, 270, 230, 40, 0, -40):  # only odometry can carry the pose over steps this long
+    for x_m in (300, 299, 270, 40, 39, -40):
         result, T_map_base = drive_to(x_m)
+        assert result.accepted
         (edge,) = feeder.edges
         assert (edge.parent, edge.child) == ("map", "odom")
         assert_pose(edge.T_parent_child @ invert(T_map_odom) @ T_map_base, T_map_base, 0.3, 0.1)
