@@ -31,7 +31,8 @@ def read(path: Path, samples: int = SAMPLES) -> PointCloud:
     import open3d as o3d
 
     # Open3D reports a broken file only by printing, and returns the part that it read.
-    with redirect_stdout(io.StringIO()) as printed, _silenced_stderr():
+    warning = o3d.utility.VerbosityContextManager(o3d.utility.VerbosityLevel.Warning)
+    with warning, redirect_stdout(io.StringIO()) as printed, _silenced_stderr():
         mesh = o3d.io.read_triangle_mesh(str(path))
     complaint = re.search(r"(?:failed|Unable)[^\x1b\n]*", printed.getvalue())
     vertices, triangles = np.asarray(mesh.vertices), np.asarray(mesh.triangles)
