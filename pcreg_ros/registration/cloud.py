@@ -92,8 +92,11 @@ class Cloud:
         """With each point moved a little."""
         return Cloud(points, self.centre_m, scale_m=self.scale_m)
 
-    def as_model(self) -> "Cloud":
-        """The same points, with no viewpoint."""
+    def without_viewpoint(self) -> "Cloud":
+        return self._as_model if self.viewpoint else self
+
+    @cached_property
+    def _as_model(self) -> "Cloud":
         model = Cloud(self.points, self.centre_m, scale_m=self.scale_m)
         model.viewpoint = None
         return model

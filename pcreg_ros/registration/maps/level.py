@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pcreg_ros.geometry.arrays import Mask, Points, Transform
+from pcreg_ros.geometry.arrays import Floats, Points, Transform
 from pcreg_ros.geometry.statistics import count
 from pcreg_ros.geometry.surface import Surface
 from pcreg_ros.geometry.transforms import apply
@@ -19,6 +19,8 @@ from pcreg_ros.runtime.workers import Workers
 LEVELS_PER_OCTAVE = 1.5  # the network bears a scale that is off by a quarter
 PROBES = 3000
 MAX_LEFT_RATIO = 0.75  # of the unexplained shares: one of many wrong places fits best by less
+BESIDE_REACHES = 3.0
+UNMAPPED = 0.6  # the weight of a probe that is further from the map than that
 TABLE_SHARE = 0.15
 NOISE_VOXELS = 1.5  # a depth camera's noise is as large as a small part's voxels
 MAX_SEEN_THROUGH = 0.2  # of the explained probes
@@ -37,34 +39,54 @@ def level_scale_m(scan: Cloud) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Spot:
-    """A pose at rest."""
+    """A pose at rest, and for each of the scan's probes how much it speaks against that."""
 
     T: Transform
-    explained: Mask  # for each of the scan's probes off its main plane: the map has a point beside it
+    doubts: Floats
+
+    @classmethod
+    def of(cls, fine: Surface, reach_m: float, probes: Points, T: Transform) -> "Spot":
+        """A probe just beside the map contradicts it. One far from it may be in a room that was shut then."""
+        _, gaps_m = fine.tree.query(apply(T, probes), 1, BESIDE_REACHES * reach_m)
+        return cls(
+            T,
+            np.select(
+                [gaps_m[:, 0] < reach_m, gaps_m[:, 0] < 0.99 * BESIDE_REACHES * reach_m], [0, 1], UNMAPPED
+            ),
+        )
 
     @property
-    def share(self) -> float:
-        return count(self.explained) / max(len(self.explained), 1)
+    def explained(self) -> float:
+        """The share of the probes that lie on the map."""
+        return count(self.doubts == 0) / max(len(self.doubts), 1)
+
+    @property
+    def score(self) -> float:
+        return float(1 - self.doubts.sum() / max(len(self.doubts), 1))
 
     def beats(self, other: "Spot") -> bool:
-        """What has changed since the map was made is explained by neither, and so drops out."""
-        only_here, only_there = (
-            count(self.explained & ~other.explained),
-            count(other.explained & ~self.explained),
+        """What has changed since the map was made speaks against both, and so drops out."""
+        against_other, against_own = (
+            other.doubts[self.doubts == 0].sum(),
+            self.doubts[other.doubts == 0].sum(),
         )
-        leaves_less = 1 - self.share <= MAX_LEFT_RATIO * (1 - other.share)
-        return leaves_less and only_here >= BEATEN_RATIO * only_there + BEATEN_MARGIN
+        leaves_less = 1 - self.score <= MAX_LEFT_RATIO * (1 - other.score)
+        return bool(leaves_less and against_other >= BEATEN_RATIO * against_own + BEATEN_MARGIN)
 
 
 class PartSpot(Spot):
     """Two poses show different sides of a part, so only how much of it they explain can be compared."""
 
     @property
-    def share(self) -> float:
-        return min(super().share / VISIBLE, 1.0)
+    def explained(self) -> float:
+        return min(super().explained / VISIBLE, 1.0)
+
+    @property
+    def score(self) -> float:
+        return self.explained
 
     def beats(self, other: Spot) -> bool:
-        return self.share >= PART_LEAD * other.share
+        return self.score >= PART_LEAD * other.score
 
 
 class Level:
@@ -89,7 +111,7 @@ class Level:
         ).T_target_source
 
     def spot(self, probes: Points, T: Transform) -> Spot:
-        return Spot(T, self.surfaces.fine.tree.nearest(apply(T, probes), self._reach_m) >= 0)
+        return Spot.of(self.surfaces.fine, self._reach_m, probes, T)
 
 
 class SceneLevel(Level):
@@ -106,9 +128,11 @@ class SceneLevel(Level):
         self._scene, self._reach_m = scene, NOISE_VOXELS * self._reach_m
 
     def spot(self, probes: Points, T: Transform) -> Spot:
-        explained = super().spot(probes, T).explained
+        doubts = super().spot(probes, T).doubts
         seen_through = count(sight_gaps(self._scene, T[None], probes, self.scale_m) > 2 * VIOLATION)
-        return PartSpot(T, explained & (seen_through < MAX_SEEN_THROUGH * count(explained)))
+        return PartSpot(
+            T, doubts if seen_through < MAX_SEEN_THROUGH * count(doubts == 0) else np.ones(len(doubts))
+        )
 
 
 def explaining_reach_m(fine: Surface) -> float:

@@ -13,7 +13,6 @@ from pcreg_ros.models.prnet.model import PRNet
 from pcreg_ros.registration.cloud import Cloud
 from pcreg_ros.registration.maps.correlation import look_alikes
 from pcreg_ros.registration.maps.level import Level, SceneLevel, Spot, level_scale_m, telling_probes
-from pcreg_ros.registration.maps.sides import is_map
 from pcreg_ros.registration.pair import Pair
 from pcreg_ros.registration.verify.doubles import EXCLUSIVE
 from pcreg_ros.runtime.workers import Workers
@@ -23,8 +22,10 @@ TRIED_POSES = 40  # in each round
 VOTERS = 600
 MAX_LOOK_ALIKES = 100
 FIRST_PROBES = 400  # most poses fall to these
-HOPEFUL = 0.18  # below the best pose's share of explained probes
+MIN_EXPLAINED_RATIO = 0.78  # to the pose that explains most; one beside the map has little against it
+HOPEFUL = 0.15  # below the best pose's score
 CLEAR_LEAD = 0.04  # over every other pose, if some look-alikes went untried
+SAME_SPOT = 0.5  # in scales
 MAX_POLISHED = 60
 
 
@@ -44,12 +45,24 @@ class Region:
         return distances
 
 
+@dataclass(frozen=True, eq=False)
+class Place:
+    T_map_scan: Transform
+    score: float
+    is_beaten: bool  # by the best
+
+
 @dataclass(frozen=True)
 class Finding:
-    poses: list[Transform]  # T_map_scan: the best, and those that it does not beat
+    places: list[Place]  # the best first, and all that come near it
     explained: float  # the share of the scan that the best lays on the map
     is_there: bool  # that is enough to be the scan's place
     complete: bool  # false if there were more look-alikes than could be compared
+
+    @property
+    def poses(self) -> list[Transform]:
+        """Of the best, and of those that it does not beat."""
+        return [place.T_map_scan for place in self.places if not place.is_beaten]
 
 
 NOTHING = Finding([], 0.0, is_there=False, complete=True)
@@ -65,7 +78,7 @@ class MapSearch:
     def level(self, scan: Cloud, whole: Cloud) -> Level:
         levels, scale_m = self._levels.setdefault(whole, {}), level_scale_m(scan)
         if scale_m not in levels:
-            kind = Level if is_map(whole) else SceneLevel
+            kind = SceneLevel if whole.viewpoint else Level
             levels[scale_m] = kind(whole, scale_m, self._model, self._workers)
         return levels[scale_m]
 
@@ -90,25 +103,33 @@ class MapSearch:
         return finding
 
 
+def _ranked(spots: list[Spot]) -> list[Spot]:
+    """The best first."""
+    least = MIN_EXPLAINED_RATIO * max((spot.explained for spot in spots), default=0)
+    return sorted((spot for spot in spots if spot.explained >= least), key=lambda spot: -spot.score)
+
+
 class _Contest:
     def __init__(self, pair: Pair, level: Level, region: Region | None, workers: Workers) -> None:
         self._pair, self._level, self._region, self._workers = pair, level, region, workers
         self._probes = telling_probes(pair.source, level.scale_m)
-        self._spots: list[Spot] = []  # on the first probes, the best first
+        self._entered: list[Spot] = []  # on the first probes
 
     def enter(self, poses: Sequence[Transform], most: int) -> None:
-        seeds = self._distinct(poses, [spot.T for spot in self._spots], most)
+        seeds = [
+            poses[number]
+            for number in self._distinct(poses, [spot.T for spot in self._entered], SAME_SPOT, most)
+        ]
         settled = self._workers.map(partial(self._level.settle, self._pair.source), seeds)
         some = thin(self._probes, FIRST_PROBES)
-        self._spots += [self._level.spot(some, T) for T in settled]
-        self._spots.sort(key=lambda spot: -spot.share)
+        self._entered += [self._level.spot(some, T) for T in settled]
 
     def enter_look_alikes(self) -> bool:
         """Whether all of them were tried."""
-        if not self._spots:
+        if not self._entered:
             return True
         scan, scale_m = self._pair.source, self._level.scale_m
-        T = self._level.polish(scan, self._spots[0].T)
+        T = self._level.polish(scan, _ranked(self._entered)[0].T)
         voters, normals = thin(self._probes, VOTERS), scan.samples(scale_m).normals
         poses, is_whole_map = look_alikes(T, voters, normals, self._level.surfaces.fine.points, scale_m)
         poses = [T for T in poses if self._is_allowed(T, EXCLUSIVE * scale_m)]
@@ -116,37 +137,38 @@ class _Contest:
         return len(poses) <= MAX_LOOK_ALIKES and (is_whole_map or self._region is not None)
 
     def finding(self, complete: bool) -> Finding:
-        allowed = [spot for spot in self._spots if self._is_allowed(spot.T)]
+        allowed = _ranked([spot for spot in self._entered if self._is_allowed(spot.T)])
         if not allowed:
             return NOTHING
-        hopeful = self._distinct(
-            [spot.T for spot in allowed if spot.share >= allowed[0].share - HOPEFUL], [], len(allowed)
-        )
+        hopeful = [spot.T for spot in allowed if spot.score >= allowed[0].score - HOPEFUL]
+        hopeful = [hopeful[number] for number in self._distinct(hopeful, [], SAME_SPOT)]
         spots = self._workers.map(
             lambda T: self._level.spot(self._probes, self._level.polish(self._pair.source, T)),
             hopeful[:MAX_POLISHED],
         )
-        spots.sort(key=lambda spot: -spot.share)
+        spots = _ranked(spots)
         best = spots[0]
         complete &= len(hopeful) <= MAX_POLISHED
         lead = 0 if complete else CLEAR_LEAD
-        alike = [spot.T for spot in spots[1:] if not best.beats(spot) or best.share < spot.share + lead]
-        poses = [best.T, *self._distinct(alike, [best.T], len(alike), EXCLUSIVE)]
-        return Finding(
-            [self._pair.uncentred(T) for T in poses],
-            best.share,
-            best.share >= self._level.min_explained,
-            complete,
-        )
+        places = [
+            Place(
+                self._pair.uncentred(spot.T), spot.score, best.beats(spot) and best.score >= spot.score + lead
+            )
+            for spot in (
+                spots[number] for number in self._distinct([spot.T for spot in spots], [], EXCLUSIVE)
+            )
+        ]
+        return Finding(places, best.explained, best.explained >= self._level.min_explained, complete)
 
     def _distinct(
-        self, poses: Sequence[Transform], known: list[Transform], most: int, apart: float = 0.5
-    ) -> list[Transform]:
-        """The first that are this many scales from each other and from the known ones."""
-        kept: list[Transform] = []
-        for T in poses:
-            if len(kept) < most and np.all(self._pair.distances(T, known + kept) >= apart):
-                kept.append(T)
+        self, poses: Sequence[Transform], known: list[Transform], apart: float, most: int = MAX_LOOK_ALIKES
+    ) -> list[int]:
+        """The numbers of the first that are this many scales from each other and from the known ones."""
+        kept, taken = list[int](), list(known)
+        for number, T in enumerate(poses):
+            if len(kept) < most and np.all(self._pair.distances(T, taken) >= apart):
+                kept.append(number)
+                taken.append(T)
         return kept
 
     def _is_allowed(self, T: Transform, slack_m: float = 0.0) -> bool:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from pcreg_ros.geometry.uncertain import UncertainPose
 from pcreg_ros.geometry.voxels import thin
 from pcreg_ros.registration.cloud import Cloud
@@ -9,8 +11,10 @@ from pcreg_ros.registration.planar import scan_normal
 from pcreg_ros.registration.verify.visibility import RangeImage
 
 MAP_RATIO = 1.8  # of the radii
+MAP_SCALE_RATIO = 1.5  # a hall is no wider than a scan in it, but has twice the surface
 WIDE_RATIO = 4.0  # at this, too few of the network's points fall in the shared part
 MAX_RATIO = 400  # beyond this the units differ; a town of 10 km is 150 times as wide as a scan
+NEAREST_SHARE = 0.02
 FACE_CELLS = 4  # of a cube about a cloud's middle
 MIN_CLOSED = 0.9
 MAX_SWEEP_HIDDEN = 0.1  # a cloud that hides more of itself from its origin was seen from several places
@@ -24,12 +28,15 @@ class Sides:
 
     @classmethod
     def of_map(cls, source: Cloud, target: Cloud) -> "Sides | None":
-        """If one is a map, and much the wider. Planar scans are never searched."""
-        scan, whole = sorted((source, target), key=lambda cloud: cloud.radius_m)
-        unequal = scan.usable and whole.usable and MAP_RATIO < whole.radius_m / scan.radius_m < MAX_RATIO
+        """If one is a map, and much the larger. Planar scans are never searched."""
+        if not (source.usable and target.usable):
+            return None
+        scan, whole = sorted((source, target), key=lambda cloud: cloud.radius_m * cloud.scale_m)
+        wider, fuller = whole.radius_m / scan.radius_m, whole.scale_m / scan.scale_m
+        unequal = (wider > MAP_RATIO or fuller > MAP_SCALE_RATIO) and wider < MAX_RATIO
         return (
-            cls(scan, whole, scan is source)
-            if unequal and is_map(whole) and scan_normal(scan) is None
+            cls(scan, whole.without_viewpoint(), scan is source)
+            if unequal and _is_map(whole, scan) and scan_normal(scan) is None
             else None
         )
 
@@ -39,8 +46,8 @@ class Sides:
         part, scene = sorted((source, target), key=lambda cloud: cloud.radius_m)
         in_reach = part.usable and scene.usable and scene.radius_m < MAX_RATIO * part.radius_m
         return (
-            cls(part.as_model(), scene, part is source)
-            if in_reach and not is_map(scene) and _is_closed(part)
+            cls(part.without_viewpoint(), scene, part is source)
+            if in_reach and _is_closed(part) and not _is_map(scene, part.without_viewpoint())
             else None
         )
 
@@ -57,9 +64,18 @@ class Sides:
         return pose if self.scan_is_source else pose.inverse()
 
 
-def is_map(cloud: Cloud) -> bool:
-    """Or a model: anything but a single view."""
-    return cloud.viewpoint is None or cloud.viewpoint.hidden_share > MAX_SWEEP_HIDDEN
+def holds_places_like(whole: Cloud, scan: Cloud) -> bool:
+    """Whether a sensor could go about in it. A model of something that the sensor looks at is smaller."""
+    return whole.scale_m > scan.scale_m and _is_map(whole, scan) and scan_normal(scan) is None
+
+
+def _is_map(whole: Cloud, scan: Cloud) -> bool:
+    """Anything but a single view. A map far above or below its origin only looks like one."""
+    if whole.viewpoint is None or whole.viewpoint.hidden_share > MAX_SWEEP_HIDDEN:
+        return True
+    is_sweep = scan.viewpoint is not None and scan.viewpoint.hidden_share <= MAX_SWEEP_HIDDEN
+    is_sweep = is_sweep and bool(np.linalg.norm(scan.centre_m) < scan.radius_m / 2)
+    return bool(is_sweep and whole.range_m(NEAREST_SHARE) > scan.radius_m / 2)
 
 
 def _is_closed(cloud: Cloud) -> bool:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pcreg_ros.geometry.arrays import Floats, Points, kernel
-from pcreg_ros.geometry.voxels import occupied_cells, thin
+from pcreg_ros.geometry.arrays import Floats, Points, dots, kernel
+from pcreg_ros.geometry.voxels import occupied_cells, thin, voxelise
 
 FACE_CELLS = (112, 56, 28)  # along each side of a cube around the sensor: 0.8 degrees a cell, or coarser
 MAX_RAYS = 60_000  # about one for each cell
@@ -16,6 +16,8 @@ MIN_CELLS = 40  # an origin from which the cloud is a speck is no sensor
 MAX_HIDDEN_SHARE = 0.22  # a closed model hides a third of itself, and foliage or racks less than this
 HIDDEN_DEPTH = 0.25  # in scales
 HIDDEN_SAMPLES = 1000
+CELL_RAD = 0.02
+MAX_CROWDING = 8.0  # points in a far direction, to those in a near one
 
 
 class RangeImage:
@@ -57,9 +59,24 @@ def find_viewpoint(points: Points, origin_m: Floats, scale_m: float) -> Viewpoin
     gaps_m = dense.gaps_m(np.eye(4)[None], thin(some[spread], HIDDEN_SAMPLES))
     surrounded = int(np.count_nonzero(~np.isnan(gaps_m)))
     hidden_share = np.count_nonzero(gaps_m < -HIDDEN_DEPTH * scale_m) / max(surrounded, 1)
-    if dense.occupied_cells < MIN_CELLS or hidden_share > MAX_HIDDEN_SHARE:
+    if (
+        dense.occupied_cells < MIN_CELLS
+        or hidden_share > MAX_HIDDEN_SHARE
+        or _crowds_the_distance(some - origin_m)
+    ):
         return None
     return Viewpoint(origin_m, image, float(hidden_share))
+
+
+def _crowds_the_distance(rays: Points) -> bool:
+    """The map of a straight tunnel hides little from its middle, but no sensor aims so at the far ends."""
+    ranges_m = np.sqrt(dots(rays, rays)) + 1e-20
+    directions, is_far = (rays / ranges_m[:, None]).astype(np.float32), ranges_m > ranges_m.mean()
+    far, near = (
+        len(half) / max(len(voxelise(half, CELL_RAD)), 1)
+        for half in (directions[is_far], directions[~is_far])
+    )
+    return far > MAX_CROWDING * near
 
 
 @kernel
