@@ -6,19 +6,19 @@ from functools import partial
 
 import numpy as np
 
-from pcreg_ros.geometry.arrays import Floats, Transform
+from pcreg_ros.geometry.arrays import Floats, Points, Transform
 from pcreg_ros.geometry.surface import Surface
-from pcreg_ros.geometry.transforms import apply, pose_error, rigid
+from pcreg_ros.geometry.transforms import apply, invert, pose_error, rigid
 from pcreg_ros.geometry.uncertain import UncertainPose, variances
 from pcreg_ros.geometry.voxels import thin
 from pcreg_ros.motion.kinematics import Kinematics
 from pcreg_ros.motion.sweep import Sweep
 from pcreg_ros.motion.sweep_icp import SweepIcp
-from pcreg_ros.motion.track import MAX_DEVIATION, MAX_SURPRISE, MAX_SURPRISE_DEG, MEMORY, VOXEL
+from pcreg_ros.motion.track import MAX_SURPRISE, MAX_SURPRISE_DEG, MEMORY, VOXEL
 from pcreg_ros.motion.velocity import Velocity
 from pcreg_ros.registration.cloud import MIN_POINTS, Cloud
 from pcreg_ros.registration.codes import Code
-from pcreg_ros.registration.maps.level import explaining_reach_m
+from pcreg_ros.registration.maps.level import Spot, explaining_reach_m
 from pcreg_ros.registration.result import Registration
 from pcreg_ros.runtime.background import in_background
 from pcreg_ros.runtime.stopwatch import Stopwatch
@@ -29,9 +29,11 @@ RENEW_AFTER, REPLACE_AFTER = 0.18, 0.3  # the next crop is made meanwhile, so th
 RESCALE = 0.3  # a change in the scan's scale that is worth a new crop
 PROBES = 1500
 MIN_EXPLAINED = 0.35  # less than a search asks for, since the way here vouches for the place
-MAX_DROP = 0.08  # of the explained share: a map changes gradually along the way, and a kidnap at once
+MAX_DROP, MAX_GRADUAL_DROP = 0.035, 0.2  # of the score: after a sudden change of the view, and without one
+MAX_DISCONTINUITY = 0.05  # of a scan's score against the one before
 MIN_TELLING = 0.25
 MAP_ERROR = 0.05  # in voxels
+MAX_PRIOR_DEVIATION = 0.7  # in scales
 MAX_DEVIATION_RAD = 0.2
 
 
@@ -53,18 +55,27 @@ class Crop:
         return rigid(None, -self.origin_m) @ T_map_sensor
 
 
+@dataclass(frozen=True)
+class Seen:
+    surface: Surface
+    T_map_sensor: Transform
+
+
 class MapTracker:
     def __init__(self, whole: Cloud) -> None:
         self._whole = whole
         self._crop: Crop | None = None
         self._next_crop: Future[Crop] | None = None
-        self.usual_explained = 0.0
+        self._last: Seen | None = None
+        self._usual_continuity = 0.0
+        self.usual_score = 0.0
+        self.may_have_jumped = True  # since the last scan that was accepted
 
-    def track(self, scan: Cloud, prior: UncertainPose, doubtful: bool) -> Registration:
-        """If `doubtful`, the scan must fit nearly as well as before: the sensor may have been carried off."""
+    def track(self, scan: Cloud, prior: UncertainPose) -> Registration:
         watch = Stopwatch()
         turn_rad = np.sqrt(np.linalg.eigvalsh(prior.covariance[3:, 3:])[-1])
-        if prior.deviation_m() > MAX_DEVIATION * scan.scale_m or turn_rad > MAX_DEVIATION_RAD:
+        if prior.deviation_m() > MAX_PRIOR_DEVIATION * scan.scale_m or turn_rad > MAX_DEVIATION_RAD:
+            self.may_have_jumped = True
             return _lost(prior.T, f"its pose is unsure by {prior.deviation_m():.2g} m")
         with watch.stage("prepare"):
             crop = self._crop_for(scan, apply(prior.T, scan.centre_m))
@@ -75,21 +86,21 @@ class MapTracker:
         with watch.stage("polish"):
             fit = icp.fit(Kinematics.start(prior, Velocity()), crop)
         with watch.stage("verify"):
-            probes = apply(crop.centred(fit.state.T), thin(icp.raised_points, PROBES))
-            explained = float(
-                np.count_nonzero(crop.surface.tree.nearest(probes, crop.reach_m) >= 0) / max(len(probes), 1)
-            )
+            probes = thin(icp.surface.points, PROBES)
+            spot = Spot.of(crop.surface, crop.reach_m, probes, crop.centred(fit.state.T))
+            self._compare_with_last(Seen(icp.surface, fit.state.T), probes)
         surprise_deg, surprise_m = pose_error(fit.state.T, prior.T)
         if surprise_m > MAX_SURPRISE * scan.scale_m or surprise_deg > MAX_SURPRISE_DEG:
             return _lost(
                 prior.T, f"it fits only {surprise_m:.2g} m and {surprise_deg:.0f} deg from where it should be"
             )
-        least = max(self.usual_explained - (MAX_DROP / 2 if doubtful else MAX_DROP), MIN_EXPLAINED)
-        if explained < least or fit.telling_fitness < MIN_TELLING:
-            return _lost(
-                prior.T, f"the map explains {explained:.0%} of the scan, after {self.usual_explained:.0%}"
-            )
-        self.usual_explained = MEMORY * self.usual_explained + (1 - MEMORY) * explained
+        if spot.explained < MIN_EXPLAINED or fit.telling_fitness < MIN_TELLING:
+            return _lost(prior.T, "too little of the scan lies on the map")
+        max_drop = MAX_DROP if self.may_have_jumped else MAX_GRADUAL_DROP
+        if spot.score < self.usual_score - max_drop:
+            return _lost(prior.T, "the scan suddenly fits the map worse")
+        self.usual_score = MEMORY * (self.usual_score or spot.score) + (1 - MEMORY) * spot.score
+        self.may_have_jumped = False
         return Registration(
             fit.state.T,
             True,
@@ -105,6 +116,17 @@ class MapTracker:
             method="guess",
             timings=watch.read(),
         )
+
+    def _compare_with_last(self, seen: Seen, probes: Points) -> None:
+        """A changed part of the map comes into view bit by bit, and a kidnap changes it all at once."""
+        last, self._last = self._last, seen
+        if last:
+            T_last_seen = invert(last.T_map_sensor) @ seen.T_map_sensor
+            continuity = Spot.of(
+                last.surface, last.surface.voxel_m, thin(probes, PROBES // 3), T_last_seen
+            ).score
+            self.may_have_jumped |= continuity < self._usual_continuity - MAX_DISCONTINUITY
+            self._usual_continuity = (continuity + (self._usual_continuity or continuity)) / 2
 
     def _crop_for(self, scan: Cloud, middle_m: Floats) -> Crop:
         def wear(crop: Crop) -> float:

@@ -9,7 +9,7 @@ from typing import Protocol
 
 import numpy as np
 
-from pcreg_ros.geometry.arrays import Floats, Indices, Mask, Points, Transform
+from pcreg_ros.geometry.arrays import Floats, Indices, Mask, Transform
 from pcreg_ros.geometry.planes import Planes
 from pcreg_ros.geometry.statistics import count
 from pcreg_ros.geometry.surface import Surface
@@ -69,32 +69,26 @@ class SweepIcp:
         if sweep.offsets_s is not None:
             offsets_s = sweep.offsets_s - np.float32(sweep.middle_s)
             points = velocity.deskew(points, offsets_s)
-        self._surface = Surface(points, voxel_m)
-        self._offsets_s = offsets_s.take(self._surface.firsts)
+        self.surface = Surface(points, voxel_m)
+        self._offsets_s = offsets_s.take(self.surface.firsts)
         self._radius_m = sweep.cloud.radius_m / 2  # of a usual point
 
-    @property
-    def raised_points(self) -> Points:
-        """Those off the main plane."""
-        points: Points = self._surface.points[~self._surface.on_main_plane]
-        return points
-
     def keyframe(self, state: Kinematics) -> Keyframe:
-        return Keyframe(self._correction(state).deskew(self._surface.points, self._offsets_s), state.T)
+        return Keyframe(self._correction(state).deskew(self.surface.points, self._offsets_s), state.T)
 
     def fit(self, predicted: Kinematics, local_map: Target) -> SweepFit:
         """Motions that the scene leaves free are left as predicted."""
-        samples = self._surface.sample(SAMPLES)
-        planes, to_map = self._surface.planes(samples), predicted.T[:3, :3].T.astype(np.float32)
-        arms_m = self._surface.points.take(samples, 0) @ to_map
+        samples = self.surface.sample(SAMPLES)
+        planes, to_map = self.surface.planes(samples), predicted.T[:3, :3].T.astype(np.float32)
+        arms_m = self.surface.points.take(samples, 0) @ to_map
         weak = WeakMotions.of(
-            arms_m, planes.normals @ to_map, self._is_surface(samples, planes), self._surface.voxel_m
+            arms_m, planes.normals @ to_map, self._is_surface(samples, planes), self.surface.voxel_m
         )
         speaking = weak.facing & (weak.facing.sum(1, keepdims=True) >= MIN_HOLDING)
         solution = self._solve(predicted, local_map, samples, replace(weak, facing=speaking))
         touching = solution.touching
         held = np.count_nonzero(speaking & touching, 1)
-        telling = [~self._surface.on_main_plane[samples], *speaking[speaking.sum(1) >= MIN_TELLING]]
+        telling = [~self.surface.on_main_plane[samples], *speaking[speaking.sum(1) >= MIN_TELLING]]
         return SweepFit(
             solution.state,
             self.keyframe(solution.state),
@@ -106,9 +100,9 @@ class SweepIcp:
 
     def _is_surface(self, samples: Indices, planes: Planes) -> Mask:
         """Not a figment of the scan pattern, which would move with the sensor."""
-        returns = self._cloud.points.take(self._surface.firsts[samples], 0)
+        returns = self._cloud.points.take(self.surface.firsts[samples], 0)
         return planes.is_wide & trusted_planes(
-            returns, planes, self._cloud.viewpoint, 2 * self._surface.voxel_m
+            returns, planes, self._cloud.viewpoint, 2 * self.surface.voxel_m
         )
 
     def _correction(self, state: Kinematics) -> Velocity:
@@ -118,8 +112,8 @@ class SweepIcp:
     def _solve(
         self, predicted: Kinematics, local_map: Target, samples: Indices, weak: WeakMotions
     ) -> Solution:
-        voxel_m, planes = self._surface.voxel_m, self._surface.planes(samples)
-        skewed, offsets_s = self._surface.points.take(samples, 0), self._offsets_s.take(samples)
+        voxel_m, planes = self.surface.voxel_m, self.surface.planes(samples)
+        skewed, offsets_s = self.surface.points.take(samples, 0), self._offsets_s.take(samples)
         information = np.linalg.inv(predicted.covariance[ESTIMATED, ESTIMATED])
         deviation_m = predicted.pose.deviation_m(self._radius_m)
         width_m = float(np.clip(2 * deviation_m, MIN_WIDTH * voxel_m, MAX_WIDTH * voxel_m))

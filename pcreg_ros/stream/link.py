@@ -7,7 +7,7 @@ from pcreg_ros.geometry.uncertain import UncertainPose
 from pcreg_ros.io.messages import Edge, frame_name
 from pcreg_ros.registration.cloud import Cloud
 from pcreg_ros.registration.codes import Code
-from pcreg_ros.registration.maps.sides import Sides
+from pcreg_ros.registration.maps.sides import holds_places_like
 from pcreg_ros.registration.registrar import Registrar
 from pcreg_ros.registration.result import Registration
 from pcreg_ros.stream.calibration import report
@@ -191,10 +191,13 @@ class Link:
         if not pair.fixed_target:
             return None
         whole = self.fixed_cloud(pair.target)
-        if self._localiser is None or self._localiser.whole is not whole:
-            sides = Sides.of_map(source, whole)
-            is_map = sides is not None and sides.scan_is_source
-            self._localiser = Localiser(whole, self._registrar.map_search, self._live) if is_map else None
+        if self._localiser is None or self._localiser.whole is not whole.without_viewpoint():
+            is_map = source.usable and whole.usable and holds_places_like(whole, source)
+            self._localiser = (
+                Localiser(whole.without_viewpoint(), self._registrar.map_search, self._live)
+                if is_map
+                else None
+            )
         return self._localiser if source.usable else None
 
     def _moment(self, pair: ScanPair, steady_pair: SteadyPair) -> Moment:

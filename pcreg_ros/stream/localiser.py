@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pcreg_ros.geometry.arrays import Floats
 from pcreg_ros.geometry.uncertain import UncertainPose, variances
 from pcreg_ros.io.messages import NS
-from pcreg_ros.motion.map_tracker import MAX_DROP, MapTracker
+from pcreg_ros.motion.map_tracker import MapTracker
 from pcreg_ros.registration.cloud import Cloud
 from pcreg_ros.registration.codes import Code
 from pcreg_ros.registration.maps.locating import Location, locate, region_of
@@ -15,6 +16,7 @@ from pcreg_ros.registration.maps.search import Finding, MapSearch
 from pcreg_ros.registration.result import Registration
 from pcreg_ros.runtime.background import in_background
 from pcreg_ros.stream.prediction import Moment
+from pcreg_ros.stream.survivors import Survivors
 
 SEARCH_AFTER = 2  # scans that are rejected in a row: one alone is not worth a live node's time
 SEARCH_AGAIN_NS = NS  # after a search that found nothing, unless the view has changed
@@ -24,18 +26,11 @@ SEARCHING = Location(None, Code.NO_POSE_YET, "no pose yet: searching the map")
 
 @dataclass(frozen=True)
 class Search:
+    scan: Cloud
     moment: Moment
     prior: UncertainPose | None  # at that moment
     finding: Future[Finding]
     is_near_prior: bool
-
-
-@dataclass(frozen=True)
-class Survivors:
-    """The places that every search so far has left open."""
-
-    moment: Moment
-    finding: Finding
 
 
 class Localiser:
@@ -57,7 +52,7 @@ class Localiser:
         """A prior from before the first placed scan was given, and only says where to search first."""
         result = None
         if prior and self._has_tracked:
-            result = self._tracker.track(scan, prior, doubtful=self._rejections > 0)
+            result = self._tracker.track(scan, prior)
         if not (result and result.accepted):
             self._rejections += 1
             if result is None or self._rejections >= SEARCH_AFTER or not self._live:
@@ -83,12 +78,15 @@ class Localiser:
         if not location.found or location.T_map_scan is None:
             self._location = location
             return None
-        found = UncertainPose(location.T_map_scan, variances(FOUND[0] * scan.scale_m, FOUND[1]))
-        step = moment.since(search.moment)
-        usual, self._tracker.usual_explained = self._tracker.usual_explained, finding.explained - MAX_DROP / 2
-        result = self._tracker.track(scan, found @ step if step else found, doubtful=False)
+        found = UncertainPose(location.T_map_scan, _spread(scan.scale_m))
+        # The scan that was searched for sets the standard, so that a kidnap since then shows.
+        usual, self._tracker.usual_score = self._tracker.usual_score, 0.0
+        result = self._tracker.track(search.scan, found)
+        if result.accepted and scan is not search.scan:
+            step, self._tracker.may_have_jumped = moment.since(search.moment), True
+            result = self._tracker.track(scan, found @ step if step else found)
         if not result.accepted:
-            self._tracker.usual_explained, self._location = usual, SEARCHING
+            self._tracker.usual_score, self._tracker.may_have_jumped, self._location = usual, True, SEARCHING
         return replace(result, method="network")
 
     def _is_search_due(self, scan: Cloud, moment: Moment) -> bool:
@@ -107,21 +105,22 @@ class Localiser:
         """Near a given pose until that finds nothing. After a kidnap, what is near proves nothing."""
         near = prior is not None and not self._has_tracked and self._location.code is not Code.NOT_IN_MAP
         region = region_of(prior) if prior and near else None
+        entrants = [prior.T] if prior and self._has_tracked else []
         return Search(
-            moment, prior, in_background(lambda: self._map_search.find(scan, self.whole, region)), near
+            scan,
+            moment,
+            prior,
+            in_background(lambda: self._map_search.find(scan, self.whole, region, entrants)),
+            near,
         )
 
     def _narrowed(self, finding: Finding, moment: Moment, scale_m: float) -> Finding:
-        """To the places that odometry reaches from those of the last search, if both lists are whole."""
-        before = self._survivors
-        step = moment.since(before.moment) if before else None
-        if before and step and finding.complete:
-            reach = variances(FOUND[0] * scale_m, FOUND[1])
-            carried = [(UncertainPose(T, reach) @ step).widened(reach) for T in before.finding.poses]
-            kept = [
-                T for T in finding.poses if any(pose.agrees_with(UncertainPose.exact(T)) for pose in carried)
-            ]
-            finding = replace(finding, poses=kept or finding.poses)
-        is_whole = finding.complete and len(finding.poses) > 1 and finding.is_there
-        self._survivors = Survivors(moment, finding) if is_whole else None
-        return finding
+        before, spread = self._survivors, _spread(scale_m)
+        self._survivors = (
+            before.after(finding, moment, scale_m, spread) if before else Survivors.first(finding, moment)
+        )
+        return self._survivors.narrowed(finding) if self._survivors else finding
+
+
+def _spread(scale_m: float) -> Floats:
+    return variances(FOUND[0] * scale_m, FOUND[1])
