@@ -20,10 +20,14 @@ OUTPUTS = {
 
 
 class Robot:
+    """Its stamps are in simulated time, unless a test turns that off."""
+
     def __init__(self, stack, *arguments, command=None, environment=None, **parameters):
         self.node = stack.enter_context(
             Process(
-                command or [*node_command(**{"tf_discovery_s": 0, **parameters}), *arguments], environment
+                command
+                or [*node_command(**{"tf_discovery_s": 0, "use_sim_time": True, **parameters}), *arguments],
+                environment,
             )
         )
         self.peer = stack.enter_context(Peer())

@@ -142,7 +142,7 @@ class Peer(ExitStack):
     def listen(
         self, topic: str, message_type: str, keep: Callable[[Any], object] = lambda message: message
     ) -> Any:
-        qos = profile(100, latched=topic == "/tf_static")
+        qos = profile(100, latched=topic in ("/tf_static", "/pcreg/map"))
         return self.node.create_subscription(
             message_class(message_type), topic, lambda message: self.heard[topic].append(keep(message)), qos
         )

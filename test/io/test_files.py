@@ -139,7 +139,7 @@ def test_a_unit_in_the_header_is_converted(tmp_path):
         ("a.pcd", "", "empty"),
         ("a.pcd", "FIELDS x y z\nDATA ascii\n", "header is incomplete"),
         ("a.pcd", "FIELDS x y z\nTYPE F F F\nSIZE 4 4 4\nPOINTS 99999999999\nDATA binary\n", "limit"),
-        ("a.las", "1", r"unknown format; the formats are \.pcd"),
+        ("a.e57", "1", r"unknown format; the formats are \.pcd"),
         ("a.bin", "123", "multiple of 16"),
         ("a.npy", "123", "not an .npy"),
     ],
@@ -156,3 +156,34 @@ def test_pickled_and_transposed_arrays_are_refused(tmp_path):
         np.save(tmp_path / "a.npy", array)
         with pytest.raises(ValueError, match=r"plain numbers|not rows of x, y, z"):
             read_file(tmp_path / "a.npy")
+
+
+@pytest.mark.parametrize("suffix", [".las", ".laz"])
+def test_las_keeps_its_millimetres_at_map_coordinates_and_a_cut_file_is_refused(tmp_path, suffix):
+    import laspy
+
+    points, path = (
+        np.random.default_rng(0).uniform(0, 50, (5000, 3)) + np.array([5e5, 54e5, 300]),
+        tmp_path / f"map{suffix}",
+    )
+    header = laspy.LasHeader(point_format=6)
+    header.offsets, header.scales = points.min(0), np.full(3, 1e-3)
+    survey = laspy.LasData(header)
+    survey.x, survey.y, survey.z = points.T
+    survey.write(path)
+    assert np.abs(read_file(path).xyz - points).max() < 1e-3
+    for size in (path.stat().st_size // 2, path.stat().st_size - 30 * 100, 100):
+        (tmp_path / f"cut{suffix}").write_bytes(path.read_bytes()[:size])
+        with pytest.raises(ValueError, match=r"cut\.la"):
+            read_file(tmp_path / f"cut{suffix}")
+
+
+def test_a_folder_of_tiles_is_one_cloud_and_a_broken_tile_is_named(tmp_path):
+    folder, points = tmp_path / "pointcloud_map.pcd", np.random.default_rng(0).normal(size=(30, 3))
+    for number, tile in enumerate((points[:10], points[10:], points[:0])):
+        write_file(PointCloud.from_xyz(tile), folder / f"tile_{number}.pcd")
+    (folder / "metadata.csv").write_text("tile_0.pcd,0,0")
+    assert np.array_equal(read_file(folder).xyz, points)
+    (folder / "tile_1.pcd").write_bytes((folder / "tile_1.pcd").read_bytes()[:-9])
+    with pytest.raises(ValueError, match=r"tile_1\.pcd"):
+        read_file(folder)

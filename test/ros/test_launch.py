@@ -24,7 +24,7 @@ def test_register_launch_remaps_and_reads_a_config(start, street, tmp_path):
     config.write_text("pcreg:\n  ros__parameters:\n    source_frame: renamed\n")
     robot = start(command=[*LAUNCH, "register.launch.py", "source:=/a", "target:=/b", f"config:={config}"])
     robot.publishers = {"/source": robot.connect("/a"), "/target": robot.connect("/b")}
-    assert_pose(robot.register(street, 1, "renamed").T_parent_child, street.T_target_source)
+    assert_pose(robot.register(street, 1.7e9, "renamed").T_parent_child, street.T_target_source)
 
 
 def test_a_missing_config_is_an_error(stack):
@@ -85,3 +85,20 @@ def test_rig_launch_calibrates_each_sensor_even_with_one_frame_id(start, tmp_pat
     reports = [yaml.safe_load(file.read_text()) for file in files]
     assert [report["source_frame"] for report in reports] == ["007", "true"]
     assert_pose(reports[1]["T_target_source"], rig().T_target_source, 0.2, 0.02)
+
+
+def test_localize_launch_needs_only_a_map_and_a_topic(start, tmp_path):
+    needs_open3d()
+    from pcreg_ros.io.files import write_file
+    from pcreg_ros.io.point_cloud import PointCloud
+    from pcreg_ros.simulation.drives import survey
+
+    path = tmp_path / "my map: 1.pcd"
+    write_file(PointCloud.from_xyz(survey(rig().mesh, [(x, 0, 2) for x in range(-80, 81, 10)], 0.3)), path)
+    robot = start(command=[*LAUNCH, "localize.launch.py", f"map:={path}", "source:=/points"])
+    robot.publishers = {"/source": robot.connect("/points")}
+    edge = robot.until(
+        robot.peer.edges, lambda n: robot.send("source", scan(rig(), n).target, 1.7e9 + n / 10)
+    )[0]
+    assert (edge.parent, edge.child) == ("map", "side")
+    assert_pose(edge.T_parent_child, rig().T_world_target, 0.2, 0.1)

@@ -28,7 +28,7 @@ from support import (
     scan,
 )
 
-from pcreg_ros.geometry.transforms import apply, from_rpy, invert, rigid
+from pcreg_ros.geometry.transforms import apply, invert, rigid
 from pcreg_ros.io.messages import CLOUD_TYPE, POSE_TYPE, read_cloud, read_pose
 from pcreg_ros.stream.notices import REPEAT_S
 from pcreg_ros.stream.settings import ALL_OPTIONS
@@ -136,7 +136,7 @@ def test_an_exception_in_the_engine_is_logged_and_does_not_end_the_worker(start,
     robot = start(command=[sys.executable, "-c", FAULTY_ENGINE])
     fatal = replace(street, source=street.source[:777])
     robot.until_logged("ERROR.*ZeroDivisionError", lambda _: robot.send_pair(fatal, 1))
-    assert_pose(robot.register(street, 2).T_parent_child, street.T_target_source)
+    assert_pose(robot.register(street, 1.7e9).T_parent_child, street.T_target_source)
     assert int(robot.status(lambda status: status["accepted"] != "0")["errors"]) > 0
 
 
@@ -246,7 +246,7 @@ def test_a_flood_is_dropped_and_counted_and_a_dead_sensor_is_named(start, street
     assert robot.peer.edges()[-1].stamp_ns == ns(last_s)
 
 
-def test_tracking_in_a_latched_map_starts_from_initialpose_and_gives_map_to_odom(start, street):
+def test_tracking_in_a_latched_map_needs_no_pose_and_gives_map_to_odom_ahead_of_time(start, street):
     robot = start(mode="track")
     robot.frames["target"] = "map"
     far_away = [rig_pair("lidar", seed).target + np.float32((300 * seed, 0, 0)) for seed in (1, 2)]
@@ -259,26 +259,27 @@ def test_tracking_in_a_latched_map_starts_from_initialpose_and_gives_map_to_odom
         robot.send_tf("odom", "base_link", POSE_A, 50 + number)
         robot.send("source", street.source, 50 + number)
 
-    robot.status(lambda status: status["code"] == "no_pose_yet", drive)
-    T_map_base = street.T_target_source @ invert(POSE_B)
-    robot.connect("/initialpose", POSE_TYPE).publish(
-        pose_message("map", from_rpy((0, 0, 0.2), (2, 1, 0)) @ T_map_base, 0, build)
-    )
+    robot.peer.listen("/pcreg/base_pose", POSE_TYPE)
     edge = robot.until(
         lambda: [e for e in robot.peer.edges() if e.parent == "map"][1:], lambda n: drive(n + 1000)
     )[0]
     assert edge.child == "odom"
     assert_pose(edge.T_parent_child @ POSE_A @ POSE_B, street.T_target_source)
+    assert edge.stamp_ns % ns(1) == ns(0.5)
     robot.status(lambda status: status["method"] == "guess", lambda n: drive(n + 2000))
-    assert robot.peer.call("/pcreg/reset", Trigger).success
-    robot.status(lambda status: status["code"] == "no_pose_yet", lambda n: drive(n + 3000))
+    base = robot.heard("/pcreg/base_pose").pose.pose
+    assert_pose(read_pose(base.position, base.orientation) @ POSE_B, street.T_target_source)
+    robot.send_tf("odom", "base_link", POSE_A, 9000)
+    robot.status(lambda status: status["code"] == "pose_expired")
 
 
 def test_a_target_file_is_the_map(start, street, tmp_path):
     np.save(tmp_path / "site.npy", street.target)
     robot = start(target_file=tmp_path / "site.npy")
+    robot.peer.listen("/pcreg/map", CLOUD_TYPE)
+    assert np.allclose(read_cloud(robot.heard("/pcreg/map")).xyz, street.target, atol=1e-4)
     edge = robot.until(robot.peer.edges, lambda n: robot.send("source", street.source, 1 + n))[0]
-    assert (edge.parent, edge.child) == ("map", "side")
+    assert (edge.parent, edge.child, len(robot.peer.heard["/pcreg/map"])) == ("map", "side", 1)
     assert_pose(edge.T_parent_child, street.T_target_source)
 
 
@@ -420,3 +421,16 @@ def test_signals_exit_0_without_a_traceback(start, stack, street, moment, signal
     assert node.child.wait(PATIENCE_S) == 0
     node.stop()
     assert "Traceback" not in node.output
+
+
+def test_initialpose_chooses_between_the_two_ways_round_a_bare_room(start, tmp_path):
+    T_map_side = rigid(None, (5, 1, 0))
+    pair = bare_pair((24, 10, 3), rigid(None, (5, 1, 1)), rigid(None, (0, 0, 1)))
+    np.save(tmp_path / "room.npy", pair.target)
+    robot = start(target_file=tmp_path / "room.npy", mode="track")
+    robot.status(
+        lambda status: status["code"] == "ambiguous", lambda n: robot.send("source", pair.source, 1 + n / 10)
+    )
+    robot.connect("/initialpose", POSE_TYPE).publish(pose_message("map", T_map_side, 0, build))
+    edge = robot.until(robot.peer.edges, lambda n: robot.send("source", pair.source, 100 + n / 10))[0]
+    assert_pose(edge.T_parent_child, T_map_side)
