@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from support import ROOT, needs_open3d, pcreg, rig
 
-from pcreg_ros.geometry.transforms import apply
 from pcreg_ros.io.files import write_file
 from pcreg_ros.io.point_cloud import PointCloud
 from tools import reference
@@ -88,11 +87,9 @@ def test_the_commands_of_the_how_tos_run(tmp_path):
     things.figurine(part, rng, stand(0, 0))
     cad = o3d.t.geometry.TriangleMesh(part.merged.vertices * 1000, part.merged.triangles).to_legacy()
     o3d.io.write_triangle_mesh(str(tmp_path / "part.stl"), cad.compute_triangle_normals())
-    places = [rig().moved((x_m, 0, 0)) for x_m in range(-30, 31, 10)]
     clouds = {
         "part_scan.ply": range_scanner(rng).scan(rng, [part], stand(-2.5, 0)),
-        "map.pcd": np.concatenate([apply(place.T_world_target, place.scan_target(rng)) for place in places]),
-        "scan.pcd": rig().moved((12, 0, 0)).scan_target(rng),
+        "scan.pcd": rig().moved((3, 0, 0)).scan_target(rng),
     }
     for name, points in clouds.items():
         write_file(PointCloud.from_xyz(points), tmp_path / name)
