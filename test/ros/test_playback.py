@@ -5,7 +5,20 @@ import sys
 import numpy as np
 import pytest
 from bag_forms import write_bag
-from support import POSE_B, ROOT, assert_pose, cloud_message, needs_open3d, ns, pcreg, real_cases, tf_message
+from support import (
+    POSE_B,
+    ROOT,
+    assert_pose,
+    cloud_message,
+    needs_open3d,
+    ns,
+    pcreg,
+    real_cases,
+    rig,
+    tf_message,
+)
+
+from pcreg_ros.geometry.transforms import rigid
 
 pytest.importorskip("rclpy", reason="ROS 2 is not installed")
 
@@ -64,3 +77,16 @@ def test_the_demo_passes_and_draws_its_picture(stack, tmp_path):
     assert demo.returncode == 0, demo.stdout + demo.stderr
     assert "target_sensor -> source_sensor" in demo.stdout
     assert (tmp_path / "demo.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_simulated_drive_is_mapped_and_then_localised_in_live(start, stack, tmp_path):
+    needs_open3d()
+    from pcreg_ros.simulation.rig import START_NS
+
+    pcreg("simulate", "drive", "--speed", 5, "--seconds", 2, cwd=tmp_path)
+    assert pcreg("map", "drive", "--source", "/target", "--output", "site.pcd", cwd=tmp_path).returncode == 0
+    robot = start(mode="track", target_file=tmp_path / "site.pcd")
+    stack.enter_context(Process([*PCREG, "play", str(tmp_path / "drive"), "--loop"]))
+    for edge in robot.node.wait_until(lambda: robot.peer.edges()[:-4], "five poses"):
+        driven_m = 5e-9 * (edge.stamp_ns - START_NS)
+        assert_pose(edge.T_parent_child, rigid(None, (driven_m, 0, 0)) @ rig().T_target_source, 0.3, 0.1)
