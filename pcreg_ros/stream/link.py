@@ -76,8 +76,7 @@ class Link:
 
     def reset(self) -> None:
         self.predictor.forget()
-        if self._localiser:
-            self._localiser.reset()
+        self._localiser = None
         self.broadcaster.withdraw()
         self.calibrator = Calibrator()
         self.measurement = None
@@ -190,20 +189,19 @@ class Link:
         """Once a fixed target has shown itself to be a map, it stays one."""
         if not pair.fixed_target:
             return None
-        whole = self.fixed_cloud(pair.target)
-        if self._localiser is None or self._localiser.whole is not whole.without_viewpoint():
-            is_map = source.usable and whole.usable and holds_places_like(whole, source)
-            self._localiser = (
-                Localiser(whole.without_viewpoint(), self._registrar.map_search, self._live)
-                if is_map
-                else None
-            )
-        return self._localiser if source.usable else None
+        whole, search = self.fixed_cloud(pair.target), self._registrar.map_search
+        if not (source.usable and whole.usable):
+            return None
+        if self._localiser is None and holds_places_like(whole, source):
+            self._localiser = Localiser(whole.without_viewpoint(), search, self._live)
+        elif self._localiser and self._localiser.whole is not whole.without_viewpoint():
+            self._localiser.change_map(whole.without_viewpoint(), search)
+        return self._localiser
 
     def _moment(self, pair: ScanPair, steady_pair: SteadyPair) -> Moment:
         """With no odometry on /tf, the source's own scans carry it through a map."""
         moment = self.predictor.moment(pair)
-        surrounded = steady_pair.target.cloud.radius_m > steady_pair.source.cloud.radius_m
+        surrounded = steady_pair.target.cloud.scale_m > steady_pair.source.cloud.scale_m
         if moment.on_tf or not (pair.fixed_target and surrounded):
             return moment
         placement = self._source_motion.placement(pair.source)

@@ -20,6 +20,7 @@ from pcreg_ros.stream.survivors import Survivors
 
 SEARCH_AFTER = 2  # scans that are rejected in a row: one alone is not worth a live node's time
 SEARCH_AGAIN_NS = NS  # after a search that found nothing, unless the view has changed
+COVERED = 0.1  # of the last scale: such a scan is of a hand or a tarpaulin, and not worth an index
 FOUND = (0.1, 0.02)  # the deviation of a pose that a search gives: in scales, and radians
 SEARCHING = Location(None, Code.NO_POSE_YET, "no pose yet: searching the map")
 
@@ -37,16 +38,20 @@ class Localiser:
     """A `live` one searches in the background, and meanwhile rejects the scans that it cannot track."""
 
     def __init__(self, whole: Cloud, search: MapSearch, live: bool) -> None:
-        self.whole, self._map_search, self._live = whole, search, live
-        self._tracker = MapTracker(whole)
+        self._live = live
+        self.change_map(whole, search)
         self.reset()
+
+    def change_map(self, whole: Cloud, search: MapSearch) -> None:
+        """For an update in the same frame, through which tracking goes on."""
+        self.whole, self._map_search, self._tracker = whole, search, MapTracker(whole)
 
     def reset(self) -> None:
         self._search: Search | None = None
         self._last_search: Search | None = None
         self._survivors: Survivors | None = None
         self._location = SEARCHING
-        self._rejections, self._has_tracked = 0, False
+        self._rejections, self._has_tracked, self._tracked_scale_m = 0, False, 0.0
 
     def place(self, scan: Cloud, moment: Moment, prior: UncertainPose | None) -> Registration:
         """A prior from before the first placed scan was given, and only says where to search first."""
@@ -59,7 +64,7 @@ class Localiser:
                 result = self._by_search(scan, moment, prior) or result
         if result and result.accepted:
             self.reset()
-            self._has_tracked = True
+            self._has_tracked, self._tracked_scale_m = True, scan.scale_m
             return result
         if result and self._location is SEARCHING:
             return result
@@ -90,20 +95,22 @@ class Localiser:
         return replace(result, method="network")
 
     def _is_search_due(self, scan: Cloud, moment: Moment) -> bool:
+        if scan.scale_m < COVERED * self._tracked_scale_m:
+            return False
         last = self._last_search
-        if (
-            last is None
-            or (last.is_near_prior and self._location.code is Code.NOT_IN_MAP)
-            or self._location is SEARCHING
-        ):
+        if last is None or last.is_near_prior or self._location is SEARCHING:
             return True
         step = moment.since(last.moment)
         moved = step is not None and np.linalg.norm(step.T[:3, 3]) > scan.scale_m
         return bool(moved or abs(moment.stamp_ns - last.moment.stamp_ns) >= SEARCH_AGAIN_NS)
 
     def _start(self, scan: Cloud, moment: Moment, prior: UncertainPose | None) -> Search:
-        """Near a given pose until that finds nothing. After a kidnap, what is near proves nothing."""
-        near = prior is not None and not self._has_tracked and self._location.code is not Code.NOT_IN_MAP
+        """Near a given pose and everywhere, by turns. After a kidnap, what is near proves nothing."""
+        near = (
+            prior is not None
+            and not self._has_tracked
+            and not (self._last_search and self._last_search.is_near_prior)
+        )
         region = region_of(prior) if prior and near else None
         entrants = [prior.T] if prior and self._has_tracked else []
         return Search(

@@ -144,3 +144,9 @@ def test_one_bad_view_rules_no_place_out_but_several_do():
         survivors = survivors.after(finding, moment, 0.5, variances(0.05, 0.02))
         left.append(len(survivors.narrowed(finding).poses))
     assert left == [2, 2, 2, 1]
+
+
+def test_tracking_goes_on_through_an_update_of_a_latched_map():
+    feeder, (place, points) = Feeder(("side", "map"), mode="track", fixed_target=True), car_park()
+    scan = BEAMS_32.scan(np.random.default_rng(0), [place.mesh], stand(0, 0.5, 1.2))
+    assert [feeder.feed(scan, points[first::2]).method for first in range(3)] == ["network", "guess", "guess"]

@@ -124,8 +124,9 @@ class SceneLevel(Level):
         # A part fits into its table at many poses.
         fine = scene.surfaces(scale_m).fine
         raised = fine.points[~fine.on_main_plane] if fine.on_main_plane.mean() > TABLE_SHARE else fine.points
-        super().__init__(Cloud(raised, scene.centre_m, scene), scale_m, model, workers)
-        self._scene, self._reach_m = scene, NOISE_VOXELS * self._reach_m
+        self._scene = Cloud(raised, scene.centre_m, scene)
+        super().__init__(self._scene, scale_m, model, workers)
+        self._reach_m *= NOISE_VOXELS
 
     def spot(self, probes: Points, T: Transform) -> Spot:
         doubts = super().spot(probes, T).doubts

@@ -37,8 +37,10 @@ class Placing:
             if result.accepted and self._is_near(result, prior.T):
                 return result
         location = self._locate(region_of(prior), prior) if prior else None
-        if location is None or location.code is Code.NOT_IN_MAP:
-            location = self._locate(None, None)
+        if location is None or not location.found:
+            anywhere = self._locate(None, None)
+            if location is None or location.code is Code.NOT_IN_MAP or anywhere.found:
+                location = anywhere
         if location.code is Code.NOT_IN_MAP and not self.sides.is_wide:
             return self.align(
                 *self.sides.source_and_target, self.given

@@ -26,6 +26,7 @@ MIN_EXPLAINED_RATIO = 0.78  # to the pose that explains most; one beside the map
 HOPEFUL = 0.15  # below the best pose's score
 CLEAR_LEAD = 0.04  # over every other pose, if some look-alikes went untried
 SAME_SPOT = 0.5  # in scales
+MAX_OUTSIDERS = 40  # look-alikes beyond a region
 MAX_POLISHED = 60
 
 
@@ -132,9 +133,11 @@ class _Contest:
         T = self._level.polish(scan, _ranked(self._entered)[0].T)
         voters, normals = thin(self._probes, VOTERS), scan.samples(scale_m).normals
         poses, is_whole_map = look_alikes(T, voters, normals, self._level.surfaces.fine.points, scale_m)
-        poses = [T for T in poses if self._is_allowed(T, EXCLUSIVE * scale_m)]
-        self.enter(poses[:MAX_LOOK_ALIKES], MAX_LOOK_ALIKES)
-        return len(poses) <= MAX_LOOK_ALIKES and (is_whole_map or self._region is not None)
+        allowed = [T for T in poses if self._is_allowed(T, EXCLUSIVE * scale_m)]
+        self.enter(allowed[:MAX_LOOK_ALIKES], MAX_LOOK_ALIKES)
+        if self._region:
+            self.enter(poses, MAX_OUTSIDERS)
+        return len(allowed) <= MAX_LOOK_ALIKES and (is_whole_map or self._region is not None)
 
     def finding(self, complete: bool) -> Finding:
         allowed = _ranked([spot for spot in self._entered if self._is_allowed(spot.T)])
@@ -142,11 +145,7 @@ class _Contest:
             return NOTHING
         hopeful = [spot.T for spot in allowed if spot.score >= allowed[0].score - HOPEFUL]
         hopeful = [hopeful[number] for number in self._distinct(hopeful, [], SAME_SPOT)]
-        spots = self._workers.map(
-            lambda T: self._level.spot(self._probes, self._level.polish(self._pair.source, T)),
-            hopeful[:MAX_POLISHED],
-        )
-        spots = _ranked(spots)
+        spots = _ranked(self._workers.map(self._polished, hopeful[:MAX_POLISHED]))
         best = spots[0]
         complete &= len(hopeful) <= MAX_POLISHED
         lead = 0 if complete else CLEAR_LEAD
@@ -158,7 +157,15 @@ class _Contest:
                 spots[number] for number in self._distinct([spot.T for spot in spots], [], EXCLUSIVE)
             )
         ]
+        outsider = _ranked(self._entered)[0]
+        if not self._is_allowed(outsider.T):  # the region may be wrong, and its best only a look-alike
+            outsider = self._polished(outsider.T)
+            if outsider.beats(best) and outsider.score >= best.score + CLEAR_LEAD:
+                places.append(Place(self._pair.uncentred(outsider.T), outsider.score, is_beaten=False))
         return Finding(places, best.explained, best.explained >= self._level.min_explained, complete)
+
+    def _polished(self, T: Transform) -> Spot:
+        return self._level.spot(self._probes, self._level.polish(self._pair.source, T))
 
     def _distinct(
         self, poses: Sequence[Transform], known: list[Transform], apart: float, most: int = MAX_LOOK_ALIKES
