@@ -58,7 +58,7 @@ def nclt() -> None:
     registrar, cases = Registrar(), list(real_cases("nclt_map", "maps"))
     registrar.warm_up()
     whole = registrar.load(cases[0].target, "target")
-    own, peer = [], {voxel_m: list[tuple[float, float]]() for voxel_m in (0.5, 0.8)}
+    own, peer = [], {voxel_m: list[tuple[float, float]]() for voxel_m in (0.8, 1.2)}
     for case in cases:
         result, ms = timed(partial(registrar.register, case.source, whole))
         own.append(

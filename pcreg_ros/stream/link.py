@@ -150,15 +150,20 @@ class Link:
         if refusal := implausible_size(steady_pair.source.cloud, self._settings):
             return refusal
         # A lone pair is taken for a still one, with a covariance that allows for any motion.
-        target, gap_s = steady_pair.target, abs(instant_after_target_s(pair))
-        unknown = target.unmeasured_s > 0 and gap_s > MAX_UNMEASURED_S and target.cloud.usable
-        if unknown and not self._target_motion.awaits_next_scan(pair.target):
-            reason = (
-                f"unknown motion: the clouds are {1e3 * gap_s:.0f} ms apart, and the target's "
-                "own scans do not show how it moved; publish odometry on /tf, or synchronise the sensors"
+        source, target, gap_s = steady_pair.source, steady_pair.target, abs(instant_after_target_s(pair))
+        if (
+            target.is_unmeasured
+            and gap_s > MAX_UNMEASURED_S
+            and not self._target_motion.awaits_next_scan(pair.target)
+        ):
+            cause = (
+                f"the clouds are {1e3 * gap_s:.0f} ms apart, and the target's scans do not show how it moved"
             )
-            return Registration.rejected(Code.UNKNOWN_MOTION, reason)
-        return None
+        elif source.is_unmeasured and target.velocity is not None:
+            cause = "the target moves, and the source's scans do not show how to deskew them"
+        else:
+            return None
+        return Registration.rejected(Code.UNKNOWN_MOTION, f"unknown motion: {cause}; publish odometry on /tf")
 
     def _find_pose(self, pair: ScanPair, steady_pair: SteadyPair) -> Registration:
         source, moment = steady_pair.source.cloud, self._moment(pair, steady_pair)

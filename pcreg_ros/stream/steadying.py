@@ -24,7 +24,7 @@ class SteadyScan:
     cloud: Cloud  # at its own stamp
     velocity: Velocity | None  # if it moves, and that was taken out
     travel: UncertainPose  # T_stamp_instant, with the error of the deskewing too
-    unmeasured_s: float = 0.0  # how far the instant is from the sweep, if the velocity is unknown
+    is_unmeasured: bool = False  # its velocity matters, and is unknown
 
     @classmethod
     def fixed(cls, cloud: Cloud) -> "SteadyScan":
@@ -45,11 +45,13 @@ def instant_after_target_s(pair: ScanPair) -> float:
 def steady(motion: SensorMotion, scan: Scan, gap_s: float = 0.0, by_arrival: bool = False) -> SteadyScan:
     """For the instant `gap_s` after the scan's stamp."""
     sweep = motion.sweep(scan)
-    if not motion_matters(sweep, gap_s):
+    if not (motion_matters(sweep, gap_s) and sweep.cloud.usable):
         return SteadyScan.fixed(sweep.cloud)
     velocity, lever_s = motion.velocity(scan), gap_s - sweep.middle_s
     if velocity is None:
-        return SteadyScan(sweep.cloud, None, UncertainPose(np.eye(4), lever_s**2 * UNKNOWN), abs(lever_s))
+        return SteadyScan(
+            sweep.cloud, None, UncertainPose(np.eye(4), lever_s**2 * UNKNOWN), is_unmeasured=True
+        )
     if velocity.is_still:
         return SteadyScan.fixed(sweep.cloud)
     beyond_sweep_s = max(abs(lever_s) - abs(sweep.middle_s), 0)
