@@ -20,7 +20,7 @@ from pcreg_ros.geometry.transforms import (
     turn_both,
 )
 from pcreg_ros.geometry.uncertain import UncertainPose, variances
-from pcreg_ros.motion.velocity import Velocity
+from pcreg_ros.motion.velocity import UNKNOWN, Velocity
 
 POSE, TWIST, ACCELERATION, DRIFT = (slice(start, start + 6) for start in range(0, 24, 6))
 ESTIMATED = slice(0, 18)
@@ -32,6 +32,7 @@ TURN_S = 0.25
 AGILITY_MEMORY_S = 2.0
 MAX_QUADRUPLINGS = 12  # from a car's accelerations to a jump between two scans
 USUAL_CHI_SQUARE = 6.0
+ANYWHERE = variances(1e3, 1e2)
 ANCHORED = variances(1e-4, 1e-5)  # keeps the covariance invertible
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(16)
 
@@ -92,6 +93,20 @@ class Kinematics:
             if predicted.pose.widened(measured.covariance).chi_square(measured.T) < USUAL_CHI_SQUARE:
                 break
         return replace(predicted, agility=self.agility)
+
+    def mistimed(self, deviation_s: float) -> "Kinematics":
+        """Allowing for an error in the time that has passed."""
+        covariance, travel = self.covariance.copy(), deviation_s * turn_both(self.T) @ self.twist
+        covariance[POSE, POSE] += np.outer(travel, travel)
+        return replace(self, covariance=covariance)
+
+    def unmoored(self, velocity_too: bool) -> "Kinematics":
+        """With the pose unknown, so that a measurement of it says nothing of the velocity."""
+        rates = UNKNOWN if velocity_too else self.covariance[TWIST, TWIST]
+        if np.trace(rates) > np.trace(UNKNOWN):
+            rates = UNKNOWN
+        blocks = ANYWHERE, rates, np.diag(first_agility(self.velocity)), self.covariance[DRIFT, DRIFT]
+        return replace(self, acceleration=np.zeros(6), covariance=block_diag(*blocks))
 
     def within_sweep(self, seconds: float) -> "Kinematics":
         """A moment earlier or later, where the points' own times have measured the motion."""

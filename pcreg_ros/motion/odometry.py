@@ -16,6 +16,7 @@ from pcreg_ros.registration.codes import Code
 from pcreg_ros.registration.prepare import UnusableError, check_points
 from pcreg_ros.registration.registrar import Registrar
 from pcreg_ros.registration.result import Registration
+from pcreg_ros.registration.verify.escort import escorted_reason
 from pcreg_ros.runtime.stopwatch import Stopwatch
 
 LOST_AFTER = 5  # usable sweeps rejected in a row
@@ -84,6 +85,8 @@ class Odometry:
         watch, predicted = Stopwatch(), track.predict(sweep, hint)
         with watch.stage("polish"):
             fit = track.fit(sweep, predicted) if track.is_sure_of(predicted) else None
+        if fit and (shift_m := track.escorted_shift_m(sweep, fit)):
+            return Placement(sweep, Registration.rejected(Code.AMBIGUOUS, escorted_reason(shift_m)))
         if fit:
             reason = f"aligned: {fit.fitness:.0%} overlap"
             result = Registration(

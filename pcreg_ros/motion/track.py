@@ -1,6 +1,8 @@
 """One unbroken stretch of odometry: its filter, its local map, and the two ways to place a sweep."""
 
+from collections import deque
 from dataclasses import dataclass, replace
+from statistics import median
 
 import numpy as np
 
@@ -15,9 +17,11 @@ from pcreg_ros.motion.sweep import Sweep
 from pcreg_ros.motion.sweep_icp import SweepFit, SweepIcp
 from pcreg_ros.motion.velocity import Velocity
 from pcreg_ros.registration.cloud import Cloud
+from pcreg_ros.registration.pair import Pair
 from pcreg_ros.registration.planar import scan_normal
 from pcreg_ros.registration.registrar import Registrar
 from pcreg_ros.registration.result import Registration
+from pcreg_ros.registration.verify.escort import far_shift_m
 
 VOXEL = 0.2  # in scales, as are the next two
 MAX_DEVIATION = 0.5  # of a prediction that ICP alone may follow: no look-alike lies within its reach
@@ -27,7 +31,12 @@ MIN_FITNESS_RATIO = 0.7  # to the recent sweeps'
 MIN_FITNESS = 0.25
 MEMORY = 0.8  # of the recent scale and fitness, from one sweep to the next
 USUAL_PERIOD_S = 0.1  # stands in where stamps stand still or go back
-SKEW_ALLOWANCE = 0.3  # of the travel in a sweep: the error of a rigid fit before its velocity is known
+SKEW_S = 0.03  # times the error of the velocity: that of a rigid fit to a sweep
+STILL, STILL_DEG = 0.1, 1.0  # in scales, and degrees
+MOMENT_NS = NS // 2  # in which even a slow convoy moves by a voxel
+TIMED_SWEEPS = 9
+JITTER_MEMORY = 0.95
+FIRST_JITTER_S = 0.005
 
 
 @dataclass(frozen=True)
@@ -52,8 +61,11 @@ class Track:
         self._planar = scan_normal(first.cloud) is not None
         state = Kinematics.start(UncertainPose.exact(invert(velocity.travel(-first.middle_s))), velocity)
         self._map = LocalMap(SweepIcp(first, velocity, self._voxel_m).keyframe(state), self._voxel_m)
+        self._intervals_s: deque[float] = deque(maxlen=TIMED_SWEEPS)
+        self._last_jitter_s = FIRST_JITTER_S
         self._unconstrained: Floats = np.zeros((0, 6))
         self.last = Reference(first, state, TrackPose(number, np.eye(4), np.zeros((6, 6)), np.zeros((6, 6))))
+        self._earlier = self.last
 
     @property
     def _voxel_m(self) -> float:
@@ -65,8 +77,15 @@ class Track:
         return seconds if sweep.stamp_ns > last.stamp_ns and seconds > 0 else USUAL_PERIOD_S
 
     def predict(self, sweep: Sweep, hint: Velocity | None) -> Kinematics:
-        predicted = self.last.state.predicted(self.seconds_to(sweep))
+        seconds = self.seconds_to(sweep)
+        predicted = self.last.state.predicted(seconds).mistimed(self._jitter_s(seconds))
         return predicted.with_velocity(hint.later(sweep.middle_s)) if hint else predicted
+
+    def _jitter_s(self, seconds: float) -> float:
+        """Stamps given on arrival are uneven, though the sweeps are not. A lost scan is no jitter."""
+        period_s = median(self._intervals_s or [seconds])
+        uneven_s = abs(seconds - max(round(seconds / period_s), 1) * period_s)
+        return max(uneven_s, JITTER_MEMORY * self._last_jitter_s)
 
     def icp(self, sweep: Sweep, predicted: Kinematics) -> SweepFit | None:
         """None for a planar scanner, whose outlines have no planes: only the engine can follow it."""
@@ -84,6 +103,15 @@ class Track:
         fits = fit.telling_fitness >= max(MIN_FITNESS_RATIO * self._fitness, MIN_FITNESS)
         return fit if near and fits else None
 
+    def escorted_shift_m(self, sweep: Sweep, fit: SweepFit) -> float | None:
+        """How far the distant scene has moved, if the sensor has seemed to stand still for a moment."""
+        T_earlier_now = invert(self._earlier.state.T) @ fit.state.T
+        turn_deg, shift_m = pose_error(T_earlier_now, np.eye(4))
+        if shift_m > STILL * self._scale_m or turn_deg > STILL_DEG:
+            return None
+        pair = Pair.of(sweep.cloud, self._earlier.sweep.cloud, self._scale_m)
+        return far_shift_m(pair, pair.centred(T_earlier_now))
+
     def is_sure_of(self, predicted: Kinematics) -> bool:
         """Along a free motion there is nothing to mistake, however unsure it is."""
         held = np.eye(3) - np.linalg.pinv(self._unconstrained[:, :3]) @ self._unconstrained[:, :3]
@@ -99,21 +127,31 @@ class Track:
     def found(self, sweep: Sweep, predicted: Kinematics, result: Registration) -> SweepFit:
         """The engine's pose, refined against the local map where that can be done."""
         measured = UncertainPose.exact(self.last.state.T) @ result.pose
+        is_surprise = not predicted.pose.agrees_with(measured)
         if sweep.offsets_s is not None:
-            surprise_deg, surprise_m = pose_error(measured.T, predicted.T)
-            measured = measured.widened(SKEW_ALLOWANCE**2 * variances(surprise_m, np.radians(surprise_deg)))
-        if not predicted.pose.agrees_with(measured):
+            # The stamp may be wrong, so the velocity is left to the points' own times.
+            predicted = predicted.unmoored(is_surprise)
+            measured = measured.widened(SKEW_S**2 * predicted.velocity.covariance)
+        elif is_surprise:
             predicted = self.last.state.predicted_to_reach(measured, self.seconds_to(sweep))
         state = predicted.with_pose(measured)
         self._fitness = 0.0
         loosely = predicted.with_pose(measured.widened(variances(self._voxel_m / 2, 0.01)))
         if fit := self.fit(sweep, replace(state, covariance=loosely.covariance)):
-            return fit
+            # Its samples were deskewed by the predicted velocity, which may have been far off.
+            again = (
+                self.fit(sweep, replace(fit.state, covariance=loosely.covariance))
+                if sweep.offsets_s is not None
+                else None
+            )
+            return again or fit
         keyframe = SweepIcp(sweep, state.velocity, self._voxel_m).keyframe(state)
         return SweepFit(state, keyframe, result.fitness, 0.0, result.rmse, np.zeros((0, 6)))
 
     def advance(self, sweep: Sweep, fit: SweepFit) -> tuple[TrackPose, Velocity]:
-        state = fit.state.adapted(self.last.state, self.seconds_to(sweep))
+        seconds = self.seconds_to(sweep)
+        state, self._last_jitter_s = fit.state.adapted(self.last.state, seconds), self._jitter_s(seconds)
+        self._intervals_s.append(seconds)
         at_stamp = state.within_sweep(-sweep.middle_s)
         pose = TrackPose(self._number, at_stamp.T, at_stamp.pose.covariance, at_stamp.drift)
         self._scale_m = MEMORY * self._scale_m + (1 - MEMORY) * sweep.cloud.scale_m
@@ -123,4 +161,6 @@ class Track:
             self._map.add(fit.keyframe, self._voxel_m)
             state = state.anchored()
         self.last = Reference(sweep, state, pose)
+        if abs(sweep.stamp_ns - self._earlier.sweep.stamp_ns) >= MOMENT_NS:
+            self._earlier = self.last
         return pose, at_stamp.velocity

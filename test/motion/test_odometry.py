@@ -87,3 +87,19 @@ def test_a_planar_scanner_is_followed_in_its_plane():
     drive = drives.Drive(room.mesh, drives.straight(stand(-1, 0, 0.4), 1), 1.2, scanner)
     last = follow(drive)[-1]
     assert_pose(last.pose.T_odom_sensor, truth(drive, last), 1, 0.1)
+
+
+@pytest.mark.parametrize("fault", ["a dropout while it stops", "a step of the clock", "jitter"])
+def test_stamps_that_belie_the_motion_leave_the_poses_right(fault):
+    drive, rng, odometry = drives.street(2, 8), np.random.default_rng(0), Odometry(registrar())
+    times_s = np.arange(25) / 10
+    late_s = {"jitter": rng.uniform(-0.03, 0.03, 25)}.get(fault, 4.0 * (times_s > 1))
+    if fault == "a dropout while it stops":
+        braking = drive.route
+        drive = replace(drive, route=lambda t: braking(np.where(t > 1.095, 2.0, t)))
+    for time_s, stamp_s in zip(times_s, 10 + times_s + late_s, strict=True):
+        cloud, stamp_ns = drive.sweep(rng, time_s, 0.09), ns(stamp_s)
+        placements = odometry.add(
+            Sweep.of(cloud, stamp_ns, point_times(cloud, stamp_ns), registrar().settings.source)
+        )
+    assert_pose(placements[-1].pose.T_odom_sensor, invert(drive.pose(0)) @ drive.pose(2.4), 0.5, 0.15)

@@ -25,6 +25,10 @@ def says_still(hypothesis: Hypothesis) -> bool:
     return hypothesis.evidence.sight.features.same_place >= STILL
 
 
+def may_be_escorted(hypothesis: Hypothesis) -> bool:
+    return says_still(hypothesis) and hypothesis.evidence.overlap >= MIN_OVERLAP
+
+
 class FarField:
     """The distant points of one cloud, the farthest first, moved into the other's frame."""
 
@@ -54,14 +58,11 @@ class FarField:
         return misfits_m
 
 
-def far_shift_m(pair: Pair, leader: Hypothesis) -> float | None:
+def far_shift_m(pair: Pair, T: Transform) -> float | None:
     """The length of a shift that explains what is far clearly better than standing still does.
 
     Traffic that passes a still sensor gives none: a shift that follows it breaks the rest of the far field.
     """
-    if not says_still(leader) or leader.evidence.overlap < MIN_OVERLAP:
-        return None
-    T = leader.T_settled
     source = FarField(pair.source, pair.target, T, pair.scale_m)
     if len(source.strays) < MIN_STRAYS:
         return None
@@ -75,3 +76,7 @@ def far_shift_m(pair: Pair, leader: Hypothesis) -> float | None:
         if min(source.gain(shift_m), target.gain(-shift_m @ T[:3, :3])) >= MIN_STRAYS:
             return float(np.linalg.norm(shift_m))
     return None
+
+
+def escorted_reason(shift_m: float) -> str:
+    return f"ambiguous: what is near stood still, but what is far moved by {shift_m:.2g} m"

@@ -13,7 +13,7 @@ from pcreg_ros.registration.hypotheses import Hypotheses, Hypothesis
 from pcreg_ros.registration.pair import Pair
 from pcreg_ros.registration.verify.classifier import Classifier, Ranked
 from pcreg_ros.registration.verify.doubles import EXCLUSIVE, MAIN_OVERLAP, TELLING_VIOLATIONS, find_double
-from pcreg_ros.registration.verify.escort import far_shift_m
+from pcreg_ros.registration.verify.escort import escorted_reason, far_shift_m, may_be_escorted
 from pcreg_ros.registration.verify.sight import Sight
 
 MIN_STIFFNESS = 0.003  # a few samples
@@ -72,9 +72,9 @@ class Verifier:
         if double or confidence <= self.min_confidence:
             estimate = _best_rejected(ranking, hypotheses)
             code, reason = _explain(pair, best, confidence, unconstrained, double is not None)
-        elif shift_m := far_shift_m(pair, leader):
+        elif may_be_escorted(leader) and (shift_m := far_shift_m(pair, leader.T_settled)):
             code, confidence = Code.AMBIGUOUS, 0.0
-            reason = f"ambiguous: what is near stood still, but what is far moved by {shift_m:.2g} m"
+            reason = escorted_reason(shift_m)
         return Verdict(hypotheses, leader, estimate, code, reason, confidence, unconstrained)
 
 
