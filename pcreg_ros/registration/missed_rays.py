@@ -11,6 +11,7 @@ from pcreg_ros.geometry.voxels import thin
 SAMPLES = 1024
 MIN_SHELL_SAMPLES = 12  # about 1% of the cloud; less does no harm
 THICKNESS = 0.003  # of the radius, either way: some add their noise to it
+MARGIN = 0.015  # of the radius, for the error of a fitted centre
 CONTRAST = 3  # to a layer four times as thick just inside it
 MAX_OFFSET = 0.25  # of the radius: the cloud may be in the frame of the robot's base
 MIN_DEPTH = 0.006  # of the radius: a flatter layer is a far wall, or the last scan line on level ground
@@ -27,7 +28,7 @@ def inside_shell(points: Points) -> tuple[Floats, float]:
         return np.zeros(3), np.inf
     for centre_m in (np.zeros(3), _fitted_centre(some)):
         if radius_m := _shell_radius_m(some, centre_m):
-            return centre_m, radius_m * (1 - 2 * THICKNESS)
+            return centre_m, radius_m * (1 - MARGIN)
     return np.zeros(3), np.inf
 
 

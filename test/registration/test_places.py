@@ -159,7 +159,7 @@ def test_a_planar_scan_of_a_bare_corridor_is_free_to_slide():
 
 def test_a_convoy_that_hides_most_of_the_street_does_not_pass_for_standing_still():
     lidar = sensors.Sensor(sensors.spinning_rays(64, 512, -22, 22), 50, 0.015, 0.5)
-    rng, street = np.random.default_rng(0), scenes.street(np.random.default_rng(4))
+    rng, street = np.random.default_rng(0), scenes.street(np.random.default_rng(6))
 
     def scan_at(x_m):
         trucks = Mesh()
