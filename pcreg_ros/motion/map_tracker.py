@@ -27,11 +27,14 @@ from pcreg_ros.runtime.stopwatch import Stopwatch
 CROP_RADIUS = 1.4
 RENEW_AFTER, REPLACE_AFTER = 0.18, 0.3  # the next crop is made meanwhile, so that no scan waits for it
 RESCALE = 0.3  # a change in the scan's scale that is worth a new crop
+LOOSENESS = 1.5  # in voxels
+SUDDEN_DROP = 0.12  # of the score, from one scan to the next
 PROBES = 1500
 MIN_EXPLAINED = 0.35  # less than a search asks for, since the way here vouches for the place
-MAX_DROP, MAX_GRADUAL_DROP = 0.035, 0.2  # of the score: after a sudden change of the view, and without one
-MAX_DISCONTINUITY = 0.05  # of a scan's score against the one before
-MIN_TELLING = 0.25
+MAX_DROP, MAX_GRADUAL_DROP = 0.025, 0.2  # of the score: after a sudden change of the view, and without one
+UNUSUAL = 4.0  # times the usual change of a scan's score against the one before, but within the next
+DISCONTINUITY = (0.015, 0.12)
+MIN_TELLING, MIN_TELLING_RATIO = 0.25, 0.6  # outright, and to the last scans'
 MAP_ERROR = 0.05  # in voxels
 MAX_PRIOR_DEVIATION = 0.7  # in scales
 MAX_DEVIATION_RAD = 0.2
@@ -67,7 +70,8 @@ class MapTracker:
         self._crop: Crop | None = None
         self._next_crop: Future[Crop] | None = None
         self._last: Seen | None = None
-        self._usual_continuity = 0.0
+        self._usual_continuity = self._usual_telling = self._last_score = 0.0
+        self._usual_change = DISCONTINUITY[1] / UNUSUAL
         self.usual_score = 0.0
         self.may_have_jumped = True  # since the last scan that was accepted
 
@@ -84,7 +88,11 @@ class MapTracker:
         if len(crop.surface.points) < MIN_POINTS:
             return _lost(prior.T, "it has left the map")
         with watch.stage("polish"):
-            fit = icp.fit(Kinematics.start(prior, Velocity()), crop)
+            # Wheel odometry may be further off than it claims, so it counts only where the scan is silent.
+            loose = prior.widened(LOOSENESS**2 * variances(voxel_m, voxel_m / scan.radius_m))
+            fit = icp.fit(Kinematics.start(loose, Velocity()), crop)
+            if len(fit.unconstrained):
+                fit = icp.fit(Kinematics.start(prior, Velocity()), crop)
         with watch.stage("verify"):
             probes = thin(icp.surface.points, PROBES)
             spot = Spot.of(crop.surface, crop.reach_m, probes, crop.centred(fit.state.T))
@@ -94,13 +102,16 @@ class MapTracker:
             return _lost(
                 prior.T, f"it fits only {surprise_m:.2g} m and {surprise_deg:.0f} deg from where it should be"
             )
-        if spot.explained < MIN_EXPLAINED or fit.telling_fitness < MIN_TELLING:
+        least_telling = max(MIN_TELLING, MIN_TELLING_RATIO * self._usual_telling if self.usual_score else 0)
+        if spot.explained < MIN_EXPLAINED or fit.telling_fitness < least_telling:
             return _lost(prior.T, "too little of the scan lies on the map")
+        self.may_have_jumped |= spot.score < self._last_score - SUDDEN_DROP
         max_drop = MAX_DROP if self.may_have_jumped else MAX_GRADUAL_DROP
         if spot.score < self.usual_score - max_drop:
             return _lost(prior.T, "the scan suddenly fits the map worse")
         self.usual_score = MEMORY * (self.usual_score or spot.score) + (1 - MEMORY) * spot.score
-        self.may_have_jumped = False
+        self._usual_telling = (self._usual_telling + fit.telling_fitness) / 2
+        self.may_have_jumped, self._last_score = False, spot.score
         return Registration(
             fit.state.T,
             True,
@@ -122,11 +133,11 @@ class MapTracker:
         last, self._last = self._last, seen
         if last:
             T_last_seen = invert(last.T_map_sensor) @ seen.T_map_sensor
-            continuity = Spot.of(
-                last.surface, last.surface.voxel_m, thin(probes, PROBES // 3), T_last_seen
-            ).score
-            self.may_have_jumped |= continuity < self._usual_continuity - MAX_DISCONTINUITY
-            self._usual_continuity = (continuity + (self._usual_continuity or continuity)) / 2
+            continuity = Spot.of(last.surface, last.surface.voxel_m, probes, T_last_seen).score
+            drop = (self._usual_continuity or continuity) - continuity
+            self.may_have_jumped |= drop > np.clip(UNUSUAL * self._usual_change, *DISCONTINUITY)
+            self._usual_change = MEMORY * self._usual_change + (1 - MEMORY) * abs(drop)
+            self._usual_continuity = continuity + drop / 2
 
     def _crop_for(self, scan: Cloud, middle_m: Floats) -> Crop:
         def wear(crop: Crop) -> float:

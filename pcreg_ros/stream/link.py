@@ -95,6 +95,7 @@ class Link:
     def register(self, pair: ScanPair, now_ns: int) -> PairRegistered:
         """Register a pair, and queue its transform on `broadcaster`."""
         self.broadcaster.start_discovery(now_ns)
+        self._source_motion.trusts_tf = self.predictor.trusts_tf
         steady_pair = self._steady(pair)
         source, target = steady_pair.source.cloud, steady_pair.target.cloud
         result = self._refusal(pair, steady_pair) or self._find_pose(pair, steady_pair)

@@ -41,6 +41,7 @@ class StreamCode(str, Enum):
     UNKNOWN_PARAMETER = "unknown_parameter"
     INITIAL_POSE_OF_SENSOR = "initial_pose_of_sensor"
     INITIAL_POSE_WAITING = "initial_pose_waiting"
+    ODOMETRY_IGNORED = "odometry_ignored"
     FAR_FROM_TREE = "far_from_tree"
     NEW_EDGE = "new_edge"
     NO_EDGE = "no_edge"

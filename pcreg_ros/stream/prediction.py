@@ -22,6 +22,8 @@ FAR_FROM_TREE_DEG = 3.0
 FAR_FROM_TREE_M = 0.2
 RVIZ_VARIANCES = (0.25, 0.25, 0, 0, 0, 0.0685)
 UNSTATED_VARIANCES = (0, 0, 1e3**2, 0.1**2, 0.1**2, 0)  # any floor of any map, and a ramp
+MAX_SURPRISES = 2
+SLACK = variances(0.03, 0.01)  # of odometry that is only late or rough
 DOUBT = 2.0  # on the covariance, for each rejection
 MAX_DOUBT = 64.0
 MAX_EXTRAPOLATION_S = 1.0  # after this, the last pose is as good a guess as its velocity gives
@@ -93,12 +95,19 @@ class Predictor:
         self._tree = tree
         self._belief: Belief | None = None
         self._initial: InitialPose | None = None
+        self._surprises = 0  # poses in a row that the odometry on /tf did not allow
 
     def set_initial_pose(self, pose: InitialPose) -> None:
         self._initial = pose
 
     def forget(self) -> None:
         self._belief = self._initial = None
+        self._surprises = 0
+
+    @property
+    def trusts_tf(self) -> bool:
+        """One surprise may be a kidnap. After more, the odometry has frozen or its wheels spin."""
+        return self._surprises < MAX_SURPRISES
 
     def moment(self, pair: ScanPair, own: TrackPose | None = None) -> Moment:
         """Odometry on /tf counts only as far up as the two sensors move apart."""
@@ -110,7 +119,7 @@ class Predictor:
             else odometry_frame(self._tree, source) or self._tree.lineage(source)[-1]
         )
         moves = self._tree.known_span_ns(shared or root, source) is not None
-        T_root_source = self._tree.latest(root, source, stamp_ns) if moves else None
+        T_root_source = self._tree.latest(root, source, stamp_ns) if moves and self.trusts_tf else None
         return Moment(
             stamp_ns, None if T_root_source is None else Edge(root, source, T_root_source, stamp_ns), own
         )
@@ -118,6 +127,8 @@ class Predictor:
     def remember(self, pair: ScanPair, moment: Moment, pose: UncertainPose) -> None:
         state, last = Kinematics.start(pose, Velocity()), self._belief
         if last and last.target_frame == pair.target.frame and not last.is_given:
+            if pair.fixed_target and moment.on_tf:
+                self._check_tf(last.carried_to(moment), pose)
             seconds = last.seconds_to(moment)
             followed = last.state.predicted(seconds)
             if followed.pose.agrees_with(pose):  # after a jump, the velocity is unknown again
@@ -152,6 +163,12 @@ class Predictor:
     def from_tree(self, pair: ScanPair) -> Transform | None:
         target, source = pair.target.frame, pair.source.frame
         return None if target == source else self._tree.latest(target, source, pair.stamp_ns)
+
+    def _check_tf(self, expected: UncertainPose, pose: UncertainPose) -> None:
+        self._surprises = 0 if expected.widened(SLACK).agrees_with(pose) else self._surprises + 1
+        if not self.trusts_tf:
+            text = "the odometry on /tf contradicts the scans, so their own motion is used until a reset"
+            log.warning(Notice(StreamCode.ODOMETRY_IGNORED, text))
 
     def _given_pose(self, pair: ScanPair, scale_m: float) -> UncertainPose | None:
         if not (initial := self._initial):

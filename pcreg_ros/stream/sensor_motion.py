@@ -31,6 +31,7 @@ class SensorMotion:
         self, sensor: Sensor, tree: FrameTree, registrar: Registrar, settings: CloudSettings, deskew: bool
     ) -> None:
         self._sensor, self._tree, self._settings, self._deskew = sensor, tree, settings, deskew
+        self.trusts_tf = True
         self._odometry = Odometry(registrar)
         self._entries: dict[Scan, Entry] = {}
         self._last_fed: Scan | None = None
@@ -40,6 +41,8 @@ class SensorMotion:
         return self._entry(scan).sweep
 
     def on_tf(self, scan: Scan) -> Velocity | None:
+        if not self.trusts_tf:
+            return None
         return velocity_on_tf(self._tree, scan.frame, scan.system_stamp_ns, self.sweep(scan).middle_s)
 
     def velocity(self, scan: Scan) -> Velocity | None:

@@ -10,6 +10,7 @@ from pcreg_ros.registration.maps.search import Finding, Place
 from pcreg_ros.stream.prediction import Moment
 
 MAX_DEFICIT_A_VIEW = 0.04  # of the score: one changed door must not rule the right place out
+NEW_VIEW = 4.0  # in scales: further than one changed door stays in sight
 OUT = 0.1  # of deficit above the least
 
 
@@ -39,7 +40,7 @@ class Survivors:
         step = moment.since(self.moment)
         if step is None or not (finding.complete and finding.is_there):
             return Survivors.first(finding, moment)
-        if np.linalg.norm(step.T[:3, 3]) < scale_m:
+        if np.linalg.norm(step.T[:3, 3]) < NEW_VIEW * scale_m:
             return self  # the same view again is no new evidence
         places, unmatched = [], list(finding.places)
         for survivor in self.places:

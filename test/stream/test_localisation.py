@@ -7,8 +7,9 @@ from support import assert_pose, cloud_message, needs_open3d, ns, pose_message, 
 
 from pcreg_ros import Code
 from pcreg_ros.geometry.transforms import apply, from_rpy, invert, rigid
-from pcreg_ros.geometry.uncertain import variances
+from pcreg_ros.geometry.uncertain import UncertainPose, variances
 from pcreg_ros.io.messages import NS, Edge
+from pcreg_ros.registration.maps.locating import locate
 from pcreg_ros.registration.maps.search import Finding, Place
 from pcreg_ros.stream.events import MapLoaded
 from pcreg_ros.stream.health import Publishers
@@ -20,7 +21,7 @@ needs_open3d()
 
 from benchmarks.maps import kidnapped, localised_errors_m, map_of, session_in  # noqa: E402
 from pcreg_ros.simulation import places  # noqa: E402
-from pcreg_ros.simulation.drives import BEAMS_32  # noqa: E402
+from pcreg_ros.simulation.drives import BEAMS_32, Drive, straight  # noqa: E402
 from pcreg_ros.simulation.mesh import stand  # noqa: E402
 
 T_BASE_SIDE, T_MAP_ODOM = from_rpy((0, 0, 2), (0.3, 0, 1.2)), from_rpy((0, 0, 0.7), (30, -8, 0))
@@ -141,7 +142,7 @@ def test_one_bad_view_rules_no_place_out_but_several_do():
     survivors, left = Survivors.first(*view(0, (0.7, 0.95))), []
     for x_m in range(1, 5):
         finding, moment = view(x_m, (0.95, 0.9))
-        survivors = survivors.after(finding, moment, 0.5, variances(0.05, 0.02))
+        survivors = survivors.after(finding, moment, 0.2, variances(0.05, 0.02))
         left.append(len(survivors.narrowed(finding).poses))
     assert left == [2, 2, 2, 1]
 
@@ -150,3 +151,23 @@ def test_tracking_goes_on_through_an_update_of_a_latched_map():
     feeder, (place, points) = Feeder(("side", "map"), mode="track", fixed_target=True), car_park()
     scan = BEAMS_32.scan(np.random.default_rng(0), [place.mesh], stand(0, 0.5, 1.2))
     assert [feeder.feed(scan, points[first::2]).method for first in range(3)] == ["network", "guess", "guess"]
+
+
+def test_odometry_that_has_frozen_is_given_up(caplog):
+    place, points = car_park()
+    session, drive = session_in(points), Drive(place.mesh, straight(stand(-10, 0, 1.2), 8), 1.2)
+    for time_s in np.arange(-0.2, 1.5, 0.05):
+        session.add_tf(tf_message("odom", "source", np.eye(4), EPOCH_S + time_s), static=False)
+    assert localised_errors_m(session, drive)[-4:].max() < 0.1
+    assert "contradicts the scans" in caplog.text
+
+
+def test_a_prior_does_not_choose_a_place_that_fits_worse():
+    prior = UncertainPose(stand(0, 0), variances(0.1, 0.03))
+
+    def beside_a_place_that_scores(score):
+        places = [Place(stand(11, 0), score, is_beaten=False), Place(stand(0, 0), 0.9, is_beaten=False)]
+        return locate(Finding(places, 0.9, is_there=True, complete=True), prior)
+
+    assert beside_a_place_that_scores(0.91).found
+    assert beside_a_place_that_scores(0.95).code is Code.AMBIGUOUS

@@ -10,6 +10,7 @@ from pcreg_ros.registration.codes import Code
 from pcreg_ros.registration.guess import RULED_OUT
 from pcreg_ros.registration.maps.search import Finding, Region
 
+TIE = 0.03  # of the score: no prior speaks for a place that fits worse by more
 SPOT_ON = (0.1, 0.03)  # in scales, and radians
 ROUGH_M = 6.0  # how far a pose that someone gives is off at most, beyond what they state
 
@@ -46,10 +47,10 @@ def locate(finding: Finding, prior: UncertainPose | None) -> Location:
     if len(finding.poses) == 1:
         return Location(best, Code.ALIGNED)
     if prior:
-        chi_squares = np.array([prior.chi_square(T) for T in finding.poses])
-        nearest, second = np.argsort(chi_squares)[:2]
-        best = finding.poses[nearest]
-        if chi_squares[nearest] < GATE and chi_squares[second] > chi_squares[nearest] + RULED_OUT:
+        nearest, second, *_ = sorted(finding.alike, key=lambda place: prior.chi_square(place.T_map_scan))
+        best, chi_square = nearest.T_map_scan, prior.chi_square(nearest.T_map_scan)
+        is_a_tie = nearest.score >= max(place.score for place in finding.alike) - TIE
+        if is_a_tie and chi_square < GATE and prior.chi_square(second.T_map_scan) > chi_square + RULED_OUT:
             return Location(best, Code.ALIGNED)
     places = f"{'' if finding.complete else 'at least '}{len(finding.poses)} places"
     return Location(best, Code.AMBIGUOUS, f"ambiguous: {places} in the map fit about as well")

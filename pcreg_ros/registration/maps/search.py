@@ -61,9 +61,13 @@ class Finding:
     complete: bool  # false if there were more look-alikes than could be compared
 
     @property
+    def alike(self) -> list[Place]:
+        """The best, and those that it does not beat."""
+        return [place for place in self.places if not place.is_beaten]
+
+    @property
     def poses(self) -> list[Transform]:
-        """Of the best, and of those that it does not beat."""
-        return [place.T_map_scan for place in self.places if not place.is_beaten]
+        return [place.T_map_scan for place in self.alike]
 
 
 NOTHING = Finding([], 0.0, is_there=False, complete=True)
@@ -160,7 +164,7 @@ class _Contest:
         outsider = _ranked(self._entered)[0]
         if not self._is_allowed(outsider.T):  # the region may be wrong, and its best only a look-alike
             outsider = self._polished(outsider.T)
-            if outsider.beats(best) and outsider.score >= best.score + CLEAR_LEAD:
+            if outsider.score >= best.score + CLEAR_LEAD:
                 places.append(Place(self._pair.uncentred(outsider.T), outsider.score, is_beaten=False))
         return Finding(places, best.explained, best.explained >= self._level.min_explained, complete)
 
