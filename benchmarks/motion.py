@@ -39,10 +39,10 @@ from pcreg_ros.stream.settings import StreamSettings
 
 SEED = 10
 KISS_VOXELS_M = {
-    "street": (0.5, 0.75, 1.0, 1.5),
-    "car_park": (0.3, 0.5, 0.75, 1.0),
-    "warehouse": (0.3, 0.5, 0.75, 1.0),
-    "hand_held": (0.2, 0.3, 0.5, 0.75),
+    "street": (0.5, 0.75, 1.0),
+    "car_park": (0.5, 0.75, 1.0),
+    "warehouse": (0.3, 0.5, 0.75),
+    "hand_held": (0.2, 0.3, 0.5),
 }
 
 

@@ -14,7 +14,7 @@ from pcreg_ros.registration.registrar import Registrar
 from pcreg_ros.stream.notices import Notice, StreamCode, log
 from pcreg_ros.stream.recordings import Recording
 from pcreg_ros.stream.settings import StreamSettings
-from pcreg_ros.stream.tf.odometry import velocity_on_tf
+from pcreg_ros.stream.tf.wheel_odometry import velocity_on_tf
 
 VOXEL = 0.08  # in scales: finer than the engine looks
 ROUND_VOXELS_M = np.outer(10.0 ** np.arange(-4, 1), (1, 2, 5)).ravel()

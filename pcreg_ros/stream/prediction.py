@@ -14,8 +14,8 @@ from pcreg_ros.motion.velocity import Velocity
 from pcreg_ros.registration.maps.locating import taken_at_its_word
 from pcreg_ros.stream.notices import Notice, StreamCode, log
 from pcreg_ros.stream.scans import USUAL_PERIOD_NS, ScanPair
-from pcreg_ros.stream.tf.odometry import odometry_frame, step_on_tf
 from pcreg_ros.stream.tf.tree import FrameTree
+from pcreg_ros.stream.tf.wheel_odometry import odometry_frame, step_on_tf
 
 # More than a mounting taken from a drawing is usually off by.
 FAR_FROM_TREE_DEG = 3.0

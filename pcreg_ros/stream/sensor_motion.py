@@ -10,8 +10,8 @@ from pcreg_ros.motion.velocity import Velocity
 from pcreg_ros.registration.registrar import Registrar
 from pcreg_ros.registration.settings import CloudSettings
 from pcreg_ros.stream.scans import Scan, Sensor
-from pcreg_ros.stream.tf.odometry import velocity_on_tf
 from pcreg_ros.stream.tf.tree import FrameTree
+from pcreg_ros.stream.tf.wheel_odometry import velocity_on_tf
 
 KEPT_SCANS = 3  # one, and those on either side of it
 MAX_COAST_NS = NS // 2  # for how long a velocity stands in for a scan that odometry rejects

@@ -12,8 +12,8 @@ from pcreg_ros.stream.events import PairRegistered
 from pcreg_ros.stream.link import implausible_size
 from pcreg_ros.stream.scans import Scan, ScanPair
 from pcreg_ros.stream.settings import StreamSettings
-from pcreg_ros.stream.tf.odometry import velocity_on_tf
 from pcreg_ros.stream.tf.tree import FrameTree
+from pcreg_ros.stream.tf.wheel_odometry import velocity_on_tf
 
 LOST = "lost: nothing ties this scan to those before the break; pcreg map can join the two"
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from pcreg_ros.geometry.arrays import Floats
 from pcreg_ros.geometry.uncertain import UncertainPose
 from pcreg_ros.io.messages import NS, Edge
-from pcreg_ros.stream.tf.odometry import step_on_tf
 from pcreg_ros.stream.tf.tree import FrameTree
+from pcreg_ros.stream.tf.wheel_odometry import step_on_tf
 
 REPEAT_NS = NS // 10
 MAX_DEVIATION_M = 1.0  # about half an aisle
