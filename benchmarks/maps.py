@@ -253,7 +253,7 @@ def over_time() -> None:
 
 def large() -> None:
     town, rng = Town.of(20, 5), np.random.default_rng(0)
-    points = survey(town.mesh, town.stops_m(8), 0.1)[:20_000_000]
+    points = survey(town.mesh, town.stops_m(5), 0.07)[:20_000_000]
     session, drive = (
         session_in(points, initial_pose=(20, 200, 0)),
         Drive(town.mesh, drives.straight(stand(20, 200, 1.9), 15), 25),

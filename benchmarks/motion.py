@@ -39,9 +39,9 @@ from pcreg_ros.stream.settings import StreamSettings
 
 SEED = 10
 KISS_VOXELS_M = {
-    "street": (0.5, 0.75, 1.0),
+    "street": (1.5, 2.0, 2.5, 3.0),
     "car_park": (0.5, 0.75, 1.0),
-    "warehouse": (0.3, 0.5, 0.75),
+    "warehouse": (0.75, 1.0, 1.5),
     "hand_held": (0.2, 0.3, 0.5),
 }
 
@@ -64,7 +64,7 @@ def _sweeps(clouds: Iterable[PointCloud], registrar: Registrar) -> Iterator[Swee
 
 def _odometry(clouds: Sequence[PointCloud], registrar: Registrar) -> Floats:
     odometry = Odometry(registrar)
-    placements = [placement for sweep in _sweeps(clouds, registrar) for placement in odometry.add(sweep)]
+    placements = (placement for sweep in _sweeps(clouds, registrar) for placement in odometry.add(sweep))
     return np.stack([placement.pose.T_odom_sensor for placement in placements if placement.pose])
 
 
