@@ -152,21 +152,23 @@ class _Contest:
         spots = _ranked(self._workers.map(self._polished, hopeful[:MAX_POLISHED]))
         best = spots[0]
         complete &= len(hopeful) <= MAX_POLISHED
-        lead = 0 if complete else CLEAR_LEAD
+        lead, outsider = 0 if complete else CLEAR_LEAD, self._best_outsider()
+        if outsider and outsider.score > best.score - CLEAR_LEAD:
+            lead = 2 * CLEAR_LEAD  # the place repeats, and one moved thing may favour the best
+        distinct = [spots[number] for number in self._distinct([spot.T for spot in spots], [], EXCLUSIVE)]
         places = [
-            Place(
-                self._pair.uncentred(spot.T), spot.score, best.beats(spot) and best.score >= spot.score + lead
-            )
-            for spot in (
-                spots[number] for number in self._distinct([spot.T for spot in spots], [], EXCLUSIVE)
-            )
+            self._place(spot, best.beats(spot) and best.score >= spot.score + lead) for spot in distinct
         ]
-        outsider = _ranked(self._entered)[0]
-        if not self._is_allowed(outsider.T):  # the region may be wrong, and its best only a look-alike
-            outsider = self._polished(outsider.T)
-            if outsider.score >= best.score + CLEAR_LEAD:
-                places.append(Place(self._pair.uncentred(outsider.T), outsider.score, is_beaten=False))
+        if outsider and outsider.score >= best.score + CLEAR_LEAD:  # the region may be wrong
+            places.append(self._place(outsider, is_beaten=False))
         return Finding(places, best.explained, best.explained >= self._level.min_explained, complete)
+
+    def _best_outsider(self) -> Spot | None:
+        outsiders = [spot for spot in _ranked(self._entered) if not self._is_allowed(spot.T)]
+        return self._polished(outsiders[0].T) if outsiders else None
+
+    def _place(self, spot: Spot, is_beaten: bool) -> Place:
+        return Place(self._pair.uncentred(spot.T), spot.score, is_beaten)
 
     def _polished(self, T: Transform) -> Spot:
         return self._level.spot(self._probes, self._level.polish(self._pair.source, T))
