@@ -229,8 +229,9 @@ def test_settings_refuse_an_unknown_name():
         Settings(voxel=0.1)
 
 
-@pytest.mark.parametrize("family", ["depth", "drive", "object"])
-def test_the_covariance_holds_the_truth_about_as_often_as_it_claims(family):
+@pytest.mark.parametrize(("family", "count"), [("depth", 100), ("drive", 200), ("object", 100)])
+def test_the_covariance_holds_the_truth_about_as_often_as_it_claims(family, count):
+    """Drives are at 86%, so near the bound that a hundred pairs cannot tell."""
     needs_open3d()
     from benchmarks.simulated import inside_95
     from pcreg_ros.simulation.pairs import simulated
@@ -238,10 +239,10 @@ def test_the_covariance_holds_the_truth_about_as_often_as_it_claims(family):
     def nudged(pair):
         return perturb(pair.T_target_source, np.array([0, 0, 0, 0.01, 0.01, 0.01]))
 
-    pairs = islice(simulated(family).independent_pairs(0, "test"), 100)
+    pairs = islice(simulated(family).independent_pairs(0, "test"), count)
     results = ((pair, register(pair.source, pair.target, guess=nudged(pair))) for pair in pairs)
     inside = [inside_95(result, pair.T_target_source) for pair, result in results if result.accepted]
-    assert len(inside) > 70
+    assert len(inside) > 0.7 * count
     assert 0.85 <= np.mean(inside) <= 0.99
 
 
