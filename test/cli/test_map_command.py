@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -39,8 +38,8 @@ def poses_in(path):
 
 
 def test_a_lap_gives_a_map_with_its_intensity_a_trajectory_and_a_picture(tmp_path):
-    route, lap_s = drives.circuit([(x, y, 1.5) for x, y in ((0, -6), (6, 0), (0, 6), (-6, 0))], 1.5, 5)
-    drive = drives.Drive(places.lot(1).mesh, route, 2.2 * lap_s, replace(drives.BEAMS_32, max_range_m=40))
+    route, lap_s = drives.circuit([(x, y, 1.5) for x, y in ((0, -8), (8, 0), (0, 8), (-8, 0))], 4, 4)
+    drive = drives.Drive(places.lot(1).mesh, route, 2.2 * lap_s)
     entries = recorded(drive, drive.stamps_s)
     entries[20] = (*entries[20][:2], cloud_message(np.zeros((0, 3)), "top", entries[20][1]))
     run = pcreg("map", write_bag(tmp_path / "bag", entries), "--json", cwd=tmp_path)
