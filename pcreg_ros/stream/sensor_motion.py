@@ -20,7 +20,6 @@ MAX_COAST_NS = NS // 2  # for how long a velocity stands in for a scan that odom
 @dataclass
 class Entry:
     sweep: Sweep
-    fed: bool = False
     placement: Placement | None = None
 
 
@@ -72,9 +71,9 @@ class SensorMotion:
 
     def _feed(self, scan: Scan) -> None:
         entry = self._entry(scan)
-        if entry.fed or (self._last_fed and self._last_fed.number > scan.number):
+        if self._last_fed and self._last_fed.number >= scan.number:
             return
-        entry.fed, self._last_fed = True, scan
+        self._last_fed = scan
         for placement in self._odometry.add(entry.sweep, self.on_tf(scan)):
             if placement.pose:
                 self._last_placed = placement
