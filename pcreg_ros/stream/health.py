@@ -11,7 +11,7 @@ from pcreg_ros.stream.notices import Notice, StreamCode
 from pcreg_ros.stream.scans import Sensor
 
 SILENCE_NS = 3 * NS  # longer than DDS takes to discover a driver, and than a slow sensor's period
-POSE_EXPIRED = "pose expired: no scan has been placed for so long that the transform is no longer published"
+POSE_EXPIRED = "pose expired: no scan has been placed for so long that the transform has stopped"
 CHANCE_TO_PAIR_NS = NS // 2  # for streams that have only just begun
 
 
