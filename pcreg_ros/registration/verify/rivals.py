@@ -88,6 +88,10 @@ def _lined_up(pair: Pair, T: Transform) -> Floats:
     target_faces = Faces.of(target.points @ to_axes.T, target_normals, oriented, TARGET_FACES)
     boxy = np.mean(np.abs(target_normals).max(1) > PARALLEL_COSINE) >= MIN_BOXY_SHARE
     turns, shifts, votes = alignments(source_faces, target_faces, TURNS if boxy else TURNS[:1])
+    # What repeats one way repeats the other way too, even where too few faces show it.
+    slid = np.flatnonzero(turns == 0)
+    turns, shifts = np.append(turns, turns[slid]), np.vstack([shifts, -shifts[slid]])
+    votes = np.append(votes, np.zeros(len(slid)))
     moves = np.tile(np.eye(4), (len(turns), 1, 1))
     moves[:, :3, :3], moves[:, :3, 3] = axes.T @ TURNS[turns] @ axes, pair.scale_m * shifts @ axes
     poses: Floats = moves[np.argsort(-votes, kind="stable")] @ T
