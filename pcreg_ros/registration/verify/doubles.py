@@ -14,10 +14,11 @@ from pcreg_ros.registration.verify.sight import Sight
 TELLING_VIOLATIONS = 4  # fewer come from stray returns
 CLEAR_VIOLATIONS = 12  # more than an edge or two
 FEW_VIOLATIONS = 80  # the polish may take away this many
-SECOND_LOOKS = 2  # each costs a polish
+SECOND_LOOKS, SECOND_LOOKS_IN_DOUBT = 2, 10  # each costs a polish
 EXCLUSIVE = 1.4  # in scales: two poses this far apart cannot both be right
 MAIN_OVERLAP = 0.5  # with less, a loose fit is more likely a wrong one than a bare scene
 DOUBLE_LOG_ODDS = 4.0  # what scan lines that fall on each other can be worth
+SURE_LOG_ODDS = 4.2  # above this the search stops
 WIDELY_CONFIRMED = 0.6  # of the leader's confirmed probes
 MIN_CONFIRMED = 1000  # of 6,000: with fewer, a lack of violations says little
 
@@ -32,12 +33,14 @@ def find_double(pair: Pair, ranking: list[Ranked], hypotheses: Hypotheses) -> Hy
     rivals = [rival for rival, distance in zip(hypotheses.scored, apart, strict=True) if distance > EXCLUSIVE]
     rivals.sort(key=lambda rival: rival.evidence.sight.violation_share)
     enough = max(WIDELY_CONFIRMED * count(leader.evidence.sight.confirmed), MIN_CONFIRMED)
+    is_clean = count(leader.evidence.sight.violating) < TELLING_VIOLATIONS
+    second_looks = SECOND_LOOKS if is_clean or best.log_odds > SURE_LOG_ODDS else SECOND_LOOKS_IN_DOUBT
     for place, rival in enumerate(rivals):
         here, there = leader.evidence.sight, rival.evidence.sight
         widely_confirmed = count(there.confirmed) >= enough
         if (
             widely_confirmed
-            and place < SECOND_LOOKS
+            and place < second_looks
             and TELLING_VIOLATIONS <= _refuted(there, here) < FEW_VIOLATIONS
         ):
             there = rival.polished_sight()  # a short ICP leaves a few at every edge
