@@ -26,12 +26,16 @@ def similarity_step(arms: Points, normals: Points, gaps: Floats, weights: Floats
     return step
 
 
-def better_size(pair: Pair, T: Transform, first_order: float) -> float | None:
+def better_size(pair: Pair, T: Transform, first_order: float, *, in_doubt: bool) -> float | None:
     """The factor by which the source should grow, if that fits clearly better."""
     if abs(first_order) < WORTH_TRYING:
         return None
-    if first_order < 0:
-        return _shrunk_size(pair, T)
+    # A pose that fits only a part of a stretched cloud can lean the wrong way.
+    ways = (_shrunk_size, _grown_size) if first_order < 0 else (_grown_size, _shrunk_size)
+    return ways[0](pair, T) or (ways[1](pair, T) if in_doubt else None)
+
+
+def _grown_size(pair: Pair, T: Transform) -> float | None:
     # ICP finds a shrinking more surely than a growing, which pushes points off the other cloud.
     size = _shrunk_size(replace(pair, source=pair.target, target=pair.source), invert(T))
     return None if size is None else 1 / size
