@@ -1,16 +1,15 @@
-"""Recall, accuracy, covariance and calibration on simulated scans: python -m benchmarks.simulated [PAIRS]"""
+"""Recall, accuracy and calibration on simulated scans: python -m benchmarks.simulated [PAIRS]"""
 
 import sys
 from itertools import islice
 
 import numpy as np
-from scipy.stats import chi2
 
 from benchmarks import peers
 from benchmarks.report import table
-from pcreg_ros import Registration, register
+from pcreg_ros import register
 from pcreg_ros.geometry.arrays import Transform
-from pcreg_ros.geometry.transforms import apply, difference, pose_error
+from pcreg_ros.geometry.transforms import apply, pose_error
 from pcreg_ros.geometry.voxels import thin
 from pcreg_ros.io.bags.writer import build
 from pcreg_ros.io.messages import NS
@@ -37,11 +36,6 @@ FAMILIES = {
 RIGS, SWEEPS = 20, 12
 
 
-def inside_95(result: Registration, T_true: Transform) -> bool:
-    delta = difference(T_true, result.T_target_source)
-    return bool(delta @ np.linalg.solve(result.covariance, delta) < chi2.ppf(0.95, 6))
-
-
 def _error(pair: KnownPair, T: Transform) -> float:
     """In limits, at the source's centre, since an object's origin may be far from it."""
     _, limit_deg, limit_m = FAMILIES[pair.family]
@@ -65,15 +59,11 @@ def family_row(family: str, count: int) -> list[object]:
             for T in (result.T_target_source, peers.kiss(*clouds, voxel_m), peers.ransac(*clouds, voxel_m))
         ]
         polished = register(*clouds, guess=guess).T_target_source, peers.gicp(*clouds, guess, voxel_m)
-        verdict = (
-            result.accepted,
-            result.accepted and errors[0] > 2,
-            result.accepted and inside_95(result, pair.T_target_source),
-        )
+        verdict = (result.accepted, result.accepted and errors[0] > 2)
         rows.append(
             [*(error <= 1 for error in errors), *verdict, *(_point_error_mm(pair, T) for T in polished)]
         )
-    return [family, *np.sum(rows, 0)[:6].astype(int), *np.median(rows, 0)[6:]]
+    return [family, *np.sum(rows, 0)[:5].astype(int), *np.median(rows, 0)[5:]]
 
 
 def calibration_row(sensors: str) -> list[object]:
@@ -101,7 +91,6 @@ def main(pairs: str = "60") -> None:
         "Open3D",
         "Accepted",
         "of them wrong",
-        "inside 95%",
     ]
     table([*solved, "mm, pcreg", "mm, small_gicp"], (family_row(family, int(pairs)) for family in FAMILIES))
     table(

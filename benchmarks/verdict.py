@@ -1,4 +1,4 @@
-"""Right and wrong poses accepted: python -m benchmarks.verdict [real] [spoilt] [places]"""
+"""Right and wrong poses accepted: python -m benchmarks.verdict [real] [spoilt] [places] [covariance]"""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -6,16 +6,20 @@ from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 
 import numpy as np
+from scipy.stats import chi2
 
 from benchmarks.protocol import FAMILIES, Case, real_cases, upright_cases
 from benchmarks.report import table
+from benchmarks.simulated import FAMILIES as SIMULATED_FAMILIES
 from pcreg_ros import Code, Registration, register
 from pcreg_ros.geometry.arrays import Points, Transform
 from pcreg_ros.simulation.mesh import Mesh
+from pcreg_ros.simulation.pairs import simulated
 from pcreg_ros.simulation.place_pairs import in_place
 from pcreg_ros.simulation.places import escort
 
 TURNS = 3
+COVARIANCE_PAIRS = 200
 SWEEP_SETS = ("kitti00", "mulran_kaist", "newer_college")
 SENSOR_HEIGHT_M = 1.75
 MISLEADING = (
@@ -170,7 +174,19 @@ def places() -> None:
     table(["Accepted: right and wrong", *guesses], map(row, MISLEADING))
 
 
+def covariance() -> None:
+    """With fewer pairs, a region that holds 95% would often hold all."""
+
+    def row(family: str) -> list[object]:
+        pairs = islice(simulated(family).independent_pairs(0, "benchmark"), COVARIANCE_PAIRS)
+        results = ((register(pair.source, pair.target), pair.T_target_source) for pair in pairs)
+        inside = [result.pose.chi_square(T) < chi2.ppf(0.95, 6) for result, T in results if result.accepted]
+        return [family, len(inside), f"{np.mean(inside):.1%}"]
+
+    table([f"Family ({COVARIANCE_PAIRS} pairs)", "Accepted", "Inside 95%"], map(row, SIMULATED_FAMILIES))
+
+
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (real, spoilt, places)}
+    studies = {study.__name__: study for study in (real, spoilt, places, covariance)}
     for chosen in sys.argv[1:] or studies:
         studies[chosen]()
