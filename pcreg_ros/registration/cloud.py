@@ -1,9 +1,7 @@
 """One input, cleaned and centred, with the voxelised forms that have been asked of it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
@@ -16,6 +14,7 @@ from pcreg_ros.registration.missed_rays import inside_shell
 from pcreg_ros.registration.samples import Samples
 from pcreg_ros.registration.settings import NO_CROP, Crop
 from pcreg_ros.registration.verify.visibility import Viewpoint, find_viewpoint
+from pcreg_ros.runtime.recent import recall
 
 FINE_VOXEL = 0.2  # in scales, as is the next
 SUPPORT_VOXEL = 0.4
@@ -25,9 +24,6 @@ MANY_POINTS = 400_000  # a cloud with more is cropped by its blocks
 BLOCK_POINTS = 4000
 MIN_POINTS = 50  # with fewer, every fitted plane spans much of the cloud
 RADIUS_QUANTILE = 0.97  # leaves out strays
-
-Key = TypeVar("Key")
-Form = TypeVar("Form")
 
 
 @dataclass(frozen=True)
@@ -75,7 +71,7 @@ class Cloud:
             fine = Surface(self.points, FINE_VOXEL * scale_m)
             return Surfaces(fine, Surface(fine.points, SUPPORT_VOXEL * scale_m))
 
-        return _recall(self._surfaces, scale_m, build)
+        return recall(self._surfaces, scale_m, build, KEPT_FORMS)
 
     def voxelised(self, scale_m: float, voxel: float) -> Surface:
         """The surface at any voxel size, in scales."""
@@ -86,7 +82,7 @@ class Cloud:
             surfaces = self.surfaces(scale_m)
             return Samples.of(self.points, surfaces.fine, surfaces.support, self.viewpoint)
 
-        return _recall(self._samples, scale_m, build)
+        return recall(self._samples, scale_m, build, KEPT_FORMS)
 
     def bent(self, points: Points) -> "Cloud":
         """With each point moved a little."""
@@ -113,10 +109,11 @@ class Cloud:
         step_m = 2 ** np.round(np.log2(radius_m / 5))
         ball = tuple(step_m * np.append(np.round(middle_m / step_m), np.ceil(radius_m / step_m + 0.87)))
         key = (*ball, _block_voxel_m(scale_m))
-        return _recall(
+        return recall(
             self._crops,
             key,
             lambda: Cloud(self.points_near(np.array(ball[:3]), ball[3], scale_m), self.centre_m, self),
+            KEPT_FORMS,
         )
 
     def points_near(self, middle_m: Floats, radius_m: float, scale_m: float) -> Points:
@@ -176,13 +173,6 @@ def _distance_quantile(points: Points, middle_m: Floats, quantile: float) -> flo
     offsets = thin(points, 2048) - middle_m
     squares = np.sort(dots(offsets, offsets))
     return float(squares[int(quantile * (len(squares) - 1))] ** 0.5) if len(squares) else 0.0
-
-
-def _recall(recent: dict[Key, Form], key: Key, build: Callable[[], Form]) -> Form:
-    recent[key] = form = recent.pop(key) if key in recent else build()
-    if len(recent) > KEPT_FORMS:
-        del recent[next(iter(recent))]
-    return form
 
 
 @kernel

@@ -9,6 +9,7 @@ from pcreg_ros.motion.sweep import Sweep
 from pcreg_ros.motion.velocity import Velocity
 from pcreg_ros.registration.registrar import Registrar
 from pcreg_ros.registration.settings import CloudSettings
+from pcreg_ros.runtime.recent import recall
 from pcreg_ros.stream.scans import Scan, Sensor
 from pcreg_ros.stream.tf.tree import FrameTree
 from pcreg_ros.stream.tf.wheel_odometry import velocity_on_tf
@@ -82,8 +83,6 @@ class SensorMotion:
                     other.placement = placement
 
     def _entry(self, scan: Scan) -> Entry:
-        entry = self._entries.pop(scan, None) or Entry(scan.sweep(self._settings, self._deskew))
-        self._entries[scan] = entry
-        if len(self._entries) > KEPT_SCANS:
-            del self._entries[next(iter(self._entries))]
-        return entry
+        return recall(
+            self._entries, scan, lambda: Entry(scan.sweep(self._settings, self._deskew)), KEPT_SCANS
+        )
