@@ -6,15 +6,16 @@ from functools import partial
 
 import numpy as np
 
-from pcreg_ros.geometry.arrays import Floats, Points, Transform
+from pcreg_ros.geometry.arrays import Floats, Transform
 from pcreg_ros.geometry.surface import Surface
-from pcreg_ros.geometry.transforms import apply, invert, pose_error, rigid
+from pcreg_ros.geometry.transforms import apply, pose_error, rigid
 from pcreg_ros.geometry.uncertain import UncertainPose, variances
 from pcreg_ros.geometry.voxels import thin
+from pcreg_ros.motion.kidnap import KidnapWatch, Seen
 from pcreg_ros.motion.kinematics import Kinematics
 from pcreg_ros.motion.sweep import Sweep
 from pcreg_ros.motion.sweep_icp import SweepIcp
-from pcreg_ros.motion.track import MAX_SURPRISE, MAX_SURPRISE_DEG, MEMORY, VOXEL
+from pcreg_ros.motion.track import VOXEL, is_as_predicted
 from pcreg_ros.motion.velocity import Velocity
 from pcreg_ros.registration.cloud import MIN_POINTS, Cloud
 from pcreg_ros.registration.codes import Code
@@ -28,12 +29,8 @@ CROP_RADIUS = 1.4
 RENEW_AFTER, REPLACE_AFTER = 0.18, 0.3  # the next crop is made meanwhile, so that no scan waits for it
 RESCALE = 0.3  # a change in the scan's scale that is worth a new crop
 LOOSENESS = 1.5  # in voxels
-SUDDEN_DROP = 0.12  # of the score, from one scan to the next
 PROBES = 1500
 MIN_EXPLAINED = 0.35  # less than a search asks for, since the way here vouches for the place
-MAX_DROP, MAX_GRADUAL_DROP = 0.025, 0.2  # of the score: after a sudden change of the view, and without one
-UNUSUAL = 4.0  # times the usual change of a scan's score against the one before, but within the next
-DISCONTINUITY = (0.015, 0.12)
 MIN_TELLING, MIN_TELLING_RATIO = 0.25, 0.6  # outright, and to the last scans'
 MAP_ERROR = 0.05  # in voxels
 MAX_PRIOR_DEVIATION = 0.7  # in scales
@@ -58,28 +55,19 @@ class Crop:
         return rigid(None, -self.origin_m) @ T_map_sensor
 
 
-@dataclass(frozen=True)
-class Seen:
-    surface: Surface
-    T_map_sensor: Transform
-
-
 class MapTracker:
     def __init__(self, whole: Cloud) -> None:
         self._whole = whole
         self._crop: Crop | None = None
         self._next_crop: Future[Crop] | None = None
-        self._last: Seen | None = None
-        self._usual_continuity = self._usual_telling = self._last_score = 0.0
-        self._usual_change = DISCONTINUITY[1] / UNUSUAL
-        self.usual_score = 0.0
-        self.may_have_jumped = True  # since the last scan that was accepted
+        self._usual_telling = 0.0
+        self.kidnap = KidnapWatch()
 
     def track(self, scan: Cloud, prior: UncertainPose) -> Registration:
         watch = Stopwatch()
         turn_rad = np.sqrt(np.linalg.eigvalsh(prior.covariance[3:, 3:])[-1])
         if prior.deviation_m() > MAX_PRIOR_DEVIATION * scan.scale_m or turn_rad > MAX_DEVIATION_RAD:
-            self.may_have_jumped = True
+            self.kidnap.may_have_jumped = True
             return _lost(prior.T, f"its pose is unsure by {prior.deviation_m():.2g} m")
         with watch.stage("prepare"):
             crop = self._crop_for(scan, apply(prior.T, scan.centre_m))
@@ -96,22 +84,20 @@ class MapTracker:
         with watch.stage("verify"):
             probes = thin(icp.surface.points, PROBES)
             spot = Spot.of(crop.surface, crop.reach_m, probes, crop.centred(fit.state.T))
-            self._compare_with_last(Seen(icp.surface, fit.state.T), probes)
-        surprise_deg, surprise_m = pose_error(fit.state.T, prior.T)
-        if surprise_m > MAX_SURPRISE * scan.scale_m or surprise_deg > MAX_SURPRISE_DEG:
+            self.kidnap.compare_with_last(Seen(icp.surface, fit.state.T), probes)
+        if not is_as_predicted(fit.state.T, prior.T, scan.scale_m):
+            surprise_deg, surprise_m = pose_error(fit.state.T, prior.T)
             return _lost(
                 prior.T, f"it fits only {surprise_m:.2g} m and {surprise_deg:.0f} deg from where it should be"
             )
-        least_telling = max(MIN_TELLING, MIN_TELLING_RATIO * self._usual_telling if self.usual_score else 0)
+        least_telling = max(
+            MIN_TELLING, MIN_TELLING_RATIO * self._usual_telling if self.kidnap.usual_score else 0
+        )
         if spot.explained < MIN_EXPLAINED or fit.telling_fitness < least_telling:
             return _lost(prior.T, "too little of the scan lies on the map")
-        self.may_have_jumped |= spot.score < self._last_score - SUDDEN_DROP
-        max_drop = MAX_DROP if self.may_have_jumped else MAX_GRADUAL_DROP
-        if spot.score < self.usual_score - max_drop:
+        if not self.kidnap.admit(spot.score):
             return _lost(prior.T, "the scan suddenly fits the map worse")
-        self.usual_score = MEMORY * (self.usual_score or spot.score) + (1 - MEMORY) * spot.score
         self._usual_telling = (self._usual_telling + fit.telling_fitness) / 2
-        self.may_have_jumped, self._last_score = False, spot.score
         return Registration(
             fit.state.T,
             True,
@@ -127,17 +113,6 @@ class MapTracker:
             method="guess",
             timings=watch.read(),
         )
-
-    def _compare_with_last(self, seen: Seen, probes: Points) -> None:
-        """A changed part of the map comes into view bit by bit, and a kidnap changes it all at once."""
-        last, self._last = self._last, seen
-        if last:
-            T_last_seen = invert(last.T_map_sensor) @ seen.T_map_sensor
-            continuity = Spot.of(last.surface, last.surface.voxel_m, probes, T_last_seen).score
-            drop = (self._usual_continuity or continuity) - continuity
-            self.may_have_jumped |= drop > np.clip(UNUSUAL * self._usual_change, *DISCONTINUITY)
-            self._usual_change = MEMORY * self._usual_change + (1 - MEMORY) * abs(drop)
-            self._usual_continuity = continuity + drop / 2
 
     def _crop_for(self, scan: Cloud, middle_m: Floats) -> Crop:
         def wear(crop: Crop) -> float:

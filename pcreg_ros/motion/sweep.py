@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 
 from pcreg_ros.geometry.arrays import Floats, Indices
+from pcreg_ros.io.messages import NS
 from pcreg_ros.io.point_cloud import PointCloud
 from pcreg_ros.motion.point_times import PointTimes
 from pcreg_ros.motion.velocity import Velocity
 from pcreg_ros.registration.cloud import Cloud, valid_rows
 from pcreg_ros.registration.prepare import in_metres
 from pcreg_ros.registration.settings import CloudSettings
+
+USUAL_PERIOD_NS = NS // 10  # a spinning LiDAR's, until a sensor has shown its own
 
 
 @dataclass(frozen=True, eq=False)

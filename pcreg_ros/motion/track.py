@@ -6,14 +6,14 @@ from statistics import median
 
 import numpy as np
 
-from pcreg_ros.geometry.arrays import Floats
+from pcreg_ros.geometry.arrays import Floats, Transform
 from pcreg_ros.geometry.transforms import invert, pose_error
 from pcreg_ros.geometry.uncertain import UncertainPose, variances
 from pcreg_ros.io.messages import NS
 from pcreg_ros.motion.kinematics import Kinematics
 from pcreg_ros.motion.local_map import LocalMap
 from pcreg_ros.motion.placement import TrackPose
-from pcreg_ros.motion.sweep import Sweep
+from pcreg_ros.motion.sweep import USUAL_PERIOD_NS, Sweep
 from pcreg_ros.motion.sweep_icp import SweepFit, SweepIcp
 from pcreg_ros.motion.velocity import Velocity
 from pcreg_ros.registration.cloud import Cloud
@@ -30,13 +30,17 @@ MAX_SURPRISE_DEG = 15.0
 MIN_FITNESS_RATIO = 0.7  # to the recent sweeps'
 MIN_FITNESS = 0.25
 MEMORY = 0.8  # of the recent scale and fitness, from one sweep to the next
-USUAL_PERIOD_S = 0.1  # stands in where stamps stand still or go back
 SKEW_S = 0.03  # times the error of the velocity: that of a rigid fit to a sweep
 STILL, STILL_DEG = 0.1, 1.0  # in scales, and degrees
 MOMENT_NS = NS // 2  # in which even a slow convoy moves by a voxel
 TIMED_SWEEPS = 9
 JITTER_MEMORY = 0.95
 FIRST_JITTER_S = 0.005
+
+
+def is_as_predicted(T: Transform, T_predicted: Transform, scale_m: float) -> bool:
+    surprise_deg, surprise_m = pose_error(T, T_predicted)
+    return surprise_m < MAX_SURPRISE * scale_m and surprise_deg < MAX_SURPRISE_DEG
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,7 @@ class Track:
     def seconds_to(self, sweep: Sweep) -> float:
         last = self.last.sweep
         seconds = (sweep.stamp_ns - last.stamp_ns) / NS + sweep.middle_s - last.middle_s
-        return seconds if sweep.stamp_ns > last.stamp_ns and seconds > 0 else USUAL_PERIOD_S
+        return seconds if sweep.stamp_ns > last.stamp_ns and seconds > 0 else USUAL_PERIOD_NS / NS
 
     def predict(self, sweep: Sweep, hint: Velocity | None) -> Kinematics:
         seconds = self.seconds_to(sweep)
@@ -98,10 +102,8 @@ class Track:
         fit = self.icp(sweep, predicted)
         if fit is None:
             return None
-        surprise_deg, surprise_m = pose_error(fit.state.T, predicted.T)
-        near = surprise_m < MAX_SURPRISE * self._scale_m and surprise_deg < MAX_SURPRISE_DEG
         fits = fit.telling_fitness >= max(MIN_FITNESS_RATIO * self._fitness, MIN_FITNESS)
-        return fit if near and fits else None
+        return fit if fits and is_as_predicted(fit.state.T, predicted.T, self._scale_m) else None
 
     def escorted_shift_m(self, sweep: Sweep, fit: SweepFit) -> float | None:
         """How far the distant scene has moved, if the sensor has seemed to stand still for a moment."""

@@ -84,14 +84,15 @@ class Localiser:
             self._location = location
             return None
         found = UncertainPose(location.T_map_scan, _spread(scan.scale_m))
+        kidnap = self._tracker.kidnap
         # The scan that was searched for sets the standard, so that a kidnap since then shows.
-        usual, self._tracker.usual_score = self._tracker.usual_score, 0.0
+        usual, kidnap.usual_score = kidnap.usual_score, 0.0
         result = self._tracker.track(search.scan, found)
         if result.accepted and scan is not search.scan:
-            step, self._tracker.may_have_jumped = moment.since(search.moment), True
+            step, kidnap.may_have_jumped = moment.since(search.moment), True
             result = self._tracker.track(scan, found @ step if step else found)
         if not result.accepted:
-            self._tracker.usual_score, self._tracker.may_have_jumped, self._location = usual, True, SEARCHING
+            kidnap.usual_score, kidnap.may_have_jumped, self._location = usual, True, SEARCHING
         return replace(result, method="network")
 
     def _is_search_due(self, scan: Cloud, moment: Moment) -> bool:

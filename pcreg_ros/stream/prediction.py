@@ -10,10 +10,11 @@ from pcreg_ros.geometry.uncertain import UncertainPose, variances
 from pcreg_ros.io.messages import NS, Edge
 from pcreg_ros.motion.kinematics import Kinematics
 from pcreg_ros.motion.placement import TrackPose
+from pcreg_ros.motion.sweep import USUAL_PERIOD_NS
 from pcreg_ros.motion.velocity import Velocity
 from pcreg_ros.registration.maps.locating import taken_at_its_word
 from pcreg_ros.stream.notices import Notice, StreamCode, log
-from pcreg_ros.stream.scans import USUAL_PERIOD_NS, ScanPair
+from pcreg_ros.stream.scans import ScanPair
 from pcreg_ros.stream.tf.tree import FrameTree
 from pcreg_ros.stream.tf.wheel_odometry import odometry_frame, step_on_tf
 

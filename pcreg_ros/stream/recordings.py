@@ -16,7 +16,8 @@ from pcreg_ros.io.files import READERS, cloud_files, read_file
 from pcreg_ros.io.messages import NS
 from pcreg_ros.io.names import number_order
 from pcreg_ros.motion.point_times import point_times
-from pcreg_ros.stream.scans import USUAL_PERIOD_NS, Scan
+from pcreg_ros.motion.sweep import USUAL_PERIOD_NS
+from pcreg_ros.stream.scans import Scan
 from pcreg_ros.stream.tf.tree import FrameTree
 
 STAMP_IN_NAME = re.compile(

@@ -9,10 +9,9 @@ from statistics import median
 from pcreg_ros.io.messages import NS
 from pcreg_ros.io.point_cloud import PointCloud
 from pcreg_ros.motion.point_times import PointTimes, point_times
-from pcreg_ros.motion.sweep import Sweep
+from pcreg_ros.motion.sweep import USUAL_PERIOD_NS, Sweep
 from pcreg_ros.registration.settings import CloudSettings
 
-USUAL_PERIOD_NS = NS // 10  # a spinning LiDAR's, until a sensor has shown its own
 CLOCKS_DIFFER_NS = NS  # more than any sensor's latency
 LATE_NS = 5 * NS  # a scan may be this far behind /tf because it queued
 EPOCH_2001_NS = 10**9 * NS  # no sensor has been switched on for so long
