@@ -3,6 +3,7 @@
 import sqlite3
 from contextlib import closing
 
+from mcap import writer as mcap
 from rosbags import rosbag1, rosbag2
 from support import ns
 
@@ -20,12 +21,16 @@ FORMS = [
     "zstd chunks",
     "ros1",
     "ros1 bz2",
+    "ros1 mcap",
+    "ros1 mcap without summary",
 ]
 
 
 def write_bag(path, entries, form="mcap"):
     """`entries` are (topic, seconds, message). Returns what a user would pass."""
     store = typestore()
+    if form.startswith("ros1 mcap"):
+        return write_ros1_mcap(path.with_suffix(".mcap"), entries, summary=form == "ros1 mcap")
     if form.startswith("ros1"):
         writer, path = rosbag1.Writer(path.with_suffix(".bag")), path.with_suffix(".bag")
         writer.chunk_threshold = 1
@@ -61,6 +66,29 @@ def write_bag(path, entries, form="mcap"):
     if form == "no metadata":
         (path / "metadata.yaml").unlink()
     return storage_file(path) if form.startswith("bare") else path
+
+
+def write_ros1_mcap(path, entries, summary):
+    bare = {
+        "index_types": mcap.IndexType.NONE,
+        "repeat_channels": False,
+        "repeat_schemas": False,
+        "use_statistics": False,
+        "use_summary_offsets": False,
+    }
+    with path.open("wb") as file:
+        writer = mcap.Writer(file, chunk_size=1, **({} if summary else bare))
+        writer.start("ros1")
+        channels = {}
+        for topic, seconds, message in entries:
+            kind = message.__msgtype__
+            if topic not in channels:
+                schema = writer.register_schema(kind.replace("/msg/", "/"), "ros1msg", b"")
+                channels[topic] = writer.register_channel(topic, "ros1", schema)
+            data = typestore().cdr_to_ros1(typestore().serialize_cdr(message, kind), kind)
+            writer.add_message(channels[topic], ns(seconds), bytes(data), ns(seconds))
+        writer.finish()
+    return path
 
 
 def storage_file(path):

@@ -3,7 +3,7 @@ import shutil
 import numpy as np
 import pytest
 from bag_forms import FORMS, cut_off, storage_file, write_bag
-from support import POSE_A, cloud_message, tf_message
+from support import POSE_A, cloud_message, data_folder, tf_message
 
 from pcreg_ros.io.bags.reader import Bag
 from pcreg_ros.io.bags.writer import new_bag
@@ -30,7 +30,7 @@ def test_every_form_of_bag_gives_the_same_messages(tmp_path, form):
         bag.check_whole()
 
 
-@pytest.mark.parametrize("form", ["mcap", "sqlite", "zstd chunks", "zstd file", "ros1"])
+@pytest.mark.parametrize("form", ["mcap", "sqlite", "zstd chunks", "zstd file", "ros1", "ros1 mcap"])
 def test_a_cut_off_bag_gives_its_first_messages_and_then_the_error(tmp_path, form):
     path = write_bag(tmp_path / "bag", ENTRIES, form)
     cut_off(path, 0.6)
@@ -65,6 +65,37 @@ def test_what_is_not_a_bag_is_refused(tmp_path, name, content, words):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(ValueError, match=f"{name}.*{words}"), Bag(tmp_path / name):
         pass
+
+
+def test_a_real_mcap_with_the_ros1_profile_is_read_whole():
+    with Bag(data_folder() / "recordings/ouster_ros1.mcap") as bag:
+        assert bag.cloud_topics == ["/os1_cloud_node/points"]
+        ranges_m = [
+            np.linalg.norm(read_cloud(record.message()).xyz, axis=1)
+            for record in bag.records(bag.cloud_topics)
+        ]
+        bag.check_whole()
+    assert len(ranges_m) == 2
+    assert 1 < np.median(ranges_m[0][ranges_m[0] > 0]) < 50
+
+
+def test_metadata_is_read_as_yaml(tmp_path):
+    path = write_bag(tmp_path / "Bob's run", ENTRIES[:3])
+    metadata = path / "metadata.yaml"
+    metadata.write_text("# was old.db3\n" + metadata.read_text())
+    with Bag(path) as bag:
+        assert bag.count("/a") == 2
+    metadata.write_text("rosbag2_bagfile_information: {relative_file_paths: [other run.mcap]}")
+    with pytest.raises(ValueError, match=r"lists other run\.mcap, which is missing"), Bag(path):
+        pass
+
+
+@pytest.mark.parametrize("text", ["", "rosbag2_bagfile_information:\n  topics: ['"])
+def test_unfinished_metadata_does_not_hide_the_messages(tmp_path, text):
+    path = write_bag(tmp_path / "bag", ENTRIES[:3])
+    (path / "metadata.yaml").write_text(text)
+    with Bag(path) as bag:
+        assert np.array_equal(clouds_of(bag), CLOUDS[:2])
 
 
 def test_a_failed_write_leaves_nothing_behind(tmp_path):

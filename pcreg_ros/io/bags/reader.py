@@ -1,29 +1,22 @@
 """A bag as a folder or a bare file, whole or cut off."""
 
-import re
 import shutil
-import sys
 import tempfile
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
 
-from rosbags import rosbag1, rosbag2
-from rosbags.interfaces import QosDurability
+import yaml
+from rosbags.serde import SerdeError
 
 from pcreg_ros.io.bags import salvage
+from pcreg_ros.io.bags.indexed import Index, open_index
+from pcreg_ros.io.bags.other_clouds import COMPRESSED_TYPE, is_zstd
 from pcreg_ros.io.bags.records import Record, Topic, topic_name
+from pcreg_ros.io.bags.zstd_library import ZSTD_MAGIC, zstd
 from pcreg_ros.io.messages import CLOUD_TYPE, wrong_type_advice
 from pcreg_ros.io.names import number_order
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
-
-ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 
 class Bag(ExitStack):
@@ -33,7 +26,8 @@ class Bag(ExitStack):
         super().__init__()
         self.path = path
         self.counts: Counter[Topic] = Counter()
-        self._parts: list[tuple[Path, Any]] = []  # with its indexed reader, or None if it is damaged
+        self._parts: list[tuple[Path, Index | None]] = []  # a damaged file has no index
+        self.undecodable: dict[str, str] = {}  # why, for each topic of clouds in a codec that we lack
         self.damage = ""  # why not all of it can be read, as far as is known yet
 
     def __enter__(self) -> "Bag":
@@ -43,12 +37,14 @@ class Bag(ExitStack):
                 self._open(file)
             if self.damage and not self.counts:
                 raise ValueError(f"{self.damage}, and no message in it can be read")
+            self._find_undecodable()
             on_failure.pop_all()
         return self
 
     @property
     def cloud_topics(self) -> list[str]:
-        return sorted({topic.name for topic in self.counts if topic.message_type == CLOUD_TYPE})
+        names = {topic.name for topic in self.counts if topic.message_type == CLOUD_TYPE}
+        return sorted(names - self.undecodable.keys())
 
     def count(self, name: str) -> int:
         return sum(count for topic, count in self.counts.items() if topic.name == name)
@@ -59,16 +55,16 @@ class Bag(ExitStack):
         if name in self.cloud_topics:
             return name
         wrong = (wrong_type_advice(name, topic.message_type) for topic in self.counts if topic.name == name)
-        cause = next(wrong, f"it has no topic {name}")
+        cause = self.undecodable.get(name) or next(wrong, f"it has no topic {name}")
         raise ValueError(
             f"{self.path}: {cause}; its cloud topics are: {', '.join(self.cloud_topics) or 'none'}"
         )
 
     def records(self, names: Collection[str]) -> Iterator[Record]:
         """The records of these topics in order of time. They end early at any damage."""
-        for file, reader in self._parts:
+        for file, index in self._parts:
             try:
-                for record in _indexed(reader, names) if reader else _salvaged(file):
+                for record in index.records(names) if index else _salvaged(file):
                     if record.topic.name in names:
                         compressed = not record.topic.ros1 and record.data[:4] == ZSTD_MAGIC
                         yield (
@@ -87,17 +83,25 @@ class Bag(ExitStack):
         if file.suffix.lower() == ".zstd":
             file = self._inflate(file)
         try:
-            reader: Any = self.enter_context(
-                rosbag1.Reader(file) if file.suffix == ".bag" else rosbag2.Reader(file)
-            )
+            index = open_index(file, self)
         except Exception as error:  # as above
             self.damage = f"{self.path}: {file.name} is truncated or damaged ({str(error).rstrip('.')})"
             self.counts.update(record.topic for record in _salvaged(file))
             self._parts.append((file, None))
             return
-        for connection in reader.connections:
-            self.counts[_topic(connection)] += connection.msgcount
-        self._parts.append((file, reader))
+        self.counts.update(index.counts)
+        self._parts.append((file, index))
+
+    def _find_undecodable(self) -> None:
+        """All of point_cloud_transport's codecs share one type, so only a message tells which is used."""
+        for name in [topic.name for topic in self.counts if topic.stored_type == COMPRESSED_TYPE]:
+            with suppress(StopIteration, SerdeError):  # reading the topic reports these
+                first = next(self.records([name])).stored_message()
+                if not is_zstd(first):
+                    self.undecodable[name] = (
+                        f"{name} is compressed as {first.format!r}, and only zstd is read; "
+                        "republish it with point_cloud_transport"
+                    )
 
     def _inflate(self, file: Path) -> Path:
         plain = Path(self.enter_context(tempfile.TemporaryDirectory()), file.stem)
@@ -125,31 +129,19 @@ def _storage_files(path: Path) -> list[Path]:
     names = [name for name in files if Path(name).suffix in salvage.READERS]
     if not names:
         raise ValueError(f"{path}: not a bag; give a .mcap, .db3 or .bag file, or a folder of them")
-    if (metadata := path / "metadata.yaml").is_file():
-        listed = re.findall(r"[^\s/'\"]+\.(?:mcap|db3)", metadata.read_text("utf-8", "replace"))
-        if missing := [part for part in listed if not any(name.endswith(part) for name in names)]:
-            raise ValueError(f"{path}: its metadata.yaml lists {missing[0]}, which is missing")
+    for part in _listed_parts(path / "metadata.yaml"):
+        if not any(name.endswith(part) for name in names):
+            raise ValueError(f"{path}: its metadata.yaml lists {part}, which is missing")
     return [files[name] for name in sorted(names, key=number_order)]
 
 
-def _topic(connection: Any) -> Topic:
-    ros1 = hasattr(connection.ext, "latching")
-    offers = [] if ros1 else connection.ext.offered_qos_profiles
-    latched = (
-        connection.ext.latching
-        if ros1
-        else any(qos.durability == QosDurability.TRANSIENT_LOCAL for qos in offers)
-    )
-    return Topic(topic_name(connection.topic), connection.msgtype, bool(latched), ros1)
-
-
-def _indexed(reader: Any, names: Collection[str]) -> Iterator[Record]:
-    wanted = [connection for connection in reader.connections if topic_name(connection.topic) in names]
-    topics = {connection.id: _topic(connection) for connection in wanted}
-    if not wanted:  # rosbags takes no connections to mean all
-        return
-    for connection, time_ns, data in reader.messages(wanted):
-        yield Record(topics[connection.id], time_ns, data)
+def _listed_parts(metadata: Path) -> list[str]:
+    """Empty if it is absent or was never finished, since the parts can be read without it."""
+    try:
+        paths = yaml.safe_load(metadata.read_bytes())["rosbag2_bagfile_information"]["relative_file_paths"]
+        return [Path(path).name.removesuffix(".zstd") for path in paths]
+    except (OSError, yaml.YAMLError, LookupError, TypeError):
+        return []
 
 
 def _salvaged(file: Path) -> Iterator[Record]:

@@ -30,15 +30,25 @@ def _ros2_topic(name: str, message_type: str, qos: str) -> Topic:
     )
 
 
+def _ros1_topic(name: str, message_type: str, latched: bool) -> Topic:
+    return Topic(topic_name(name), message_type.replace("/", "/msg/"), latched, ros1=True)
+
+
+def mcap_topic(channel: mcap.Channel, schema: mcap.Schema | None) -> Topic:
+    message_type = schema.name if schema else ""
+    if channel.message_encoding == "ros1":
+        return _ros1_topic(channel.topic, message_type, channel.metadata.get("latching") in ("1", "true"))
+    return _ros2_topic(channel.topic, message_type, channel.metadata.get("offered_qos_profiles", ""))
+
+
 def read_mcap(path: Path) -> Iterator[Record]:
-    types, topics = {}, {}
+    schemas, topics = {}, {}
     with path.open("rb") as file:
         for item in StreamReader(file).records:
             if isinstance(item, mcap.Schema):
-                types[item.id] = item.name
+                schemas[item.id] = item
             elif isinstance(item, mcap.Channel):
-                qos = item.metadata.get("offered_qos_profiles", "")
-                topics[item.id] = _ros2_topic(item.topic, types.get(item.schema_id, ""), qos)
+                topics[item.id] = mcap_topic(item, schemas.get(item.schema_id))
             elif isinstance(item, mcap.Message):
                 yield Record(topics[item.channel_id], item.log_time, item.data)
 
@@ -73,9 +83,8 @@ def _ros1_records(file: BinaryIO, topics: dict[bytes, Topic]) -> Iterator[Record
             yield from _ros1_records(io.BytesIO(inflate(data)), topics)
         elif header["op"] == ROS1_CONNECTION:
             details = _ros1_fields(data)
-            message_type = details["type"].decode().replace("/", "/msg/")
-            name, latched = topic_name(header["topic"].decode()), details.get("latching") == b"1"
-            topics[header["conn"]] = Topic(name, message_type, latched, ros1=True)
+            name, latched = header["topic"].decode(), details.get("latching") == b"1"
+            topics[header["conn"]] = _ros1_topic(name, details["type"].decode(), latched)
         elif header["op"] == ROS1_MESSAGE:
             seconds, nanoseconds = struct.unpack("<II", header["time"])
             yield Record(topics[header["conn"]], seconds * NS + nanoseconds, data)

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+from rosbags.serde import SerdeError
+
 from pcreg_ros.io.bags.reader import Bag
-from pcreg_ros.io.messages import NS, frame_name, wrong_type_advice
+from pcreg_ros.io.messages import NS, frame_name
 
 TIMED_CLOUDS = 21
 
@@ -19,12 +21,8 @@ class CloudTopic:
 
 def summarise(bag: Bag) -> list[CloudTopic]:
     if not any(map(bag.count, bag.cloud_topics)):
-        livox = (
-            wrong_type_advice(t.name, t.message_type)
-            for t in bag.counts
-            if t.message_type.endswith("CustomMsg")
-        )
-        raise ValueError(f"{bag.path}: {next(livox, 'it holds no PointCloud2 messages')}")
+        causes = "; ".join(bag.undecodable.values())
+        raise ValueError(f"{bag.path}: {causes or 'it holds no PointCloud2 messages'}")
     topics = []
     for name in filter(bag.count, bag.cloud_topics):
         records = bag.records([name])
@@ -32,7 +30,10 @@ def summarise(bag: Bag) -> list[CloudTopic]:
         later = zip(range(min(bag.count(name), TIMED_CLOUDS) - 1), records, strict=False)
         spans_ns = [record.time_ns - first.time_ns for _, record in later]
         rate_hz = len(spans_ns) * NS / spans_ns[-1] if spans_ns and spans_ns[-1] else 0.0
-        cloud = first.message()
+        try:
+            cloud = first.message()
+        except SerdeError as error:
+            raise ValueError(f"{bag.path}: the first message on {name} cannot be read: {error}") from error
         topics.append(
             CloudTopic(
                 name, bag.count(name), rate_hz, frame_name(cloud.header.frame_id), cloud.width * cloud.height

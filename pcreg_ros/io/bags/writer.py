@@ -9,10 +9,9 @@ from rosbags import interfaces as qos
 from rosbags.rosbag2 import StoragePlugin, Writer
 
 from pcreg_ros.io.atomic import atomic_path
-from pcreg_ros.io.bags.records import Record, typestore
-from pcreg_ros.io.messages import Builder
+from pcreg_ros.io.bags.records import Record, build, typestore
 
-build = Builder(lambda name: typestore().types[name], lambda data: data)
+__all__ = ["BagWriter", "build", "new_bag"]
 
 _UNSET = qos.QosTime(0, 0)
 _LATCHED = qos.Qos(
