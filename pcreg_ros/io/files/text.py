@@ -1,204 +1,143 @@
 """Clouds as text, the way CloudCompare, spreadsheets and people save them."""
 
-import csv
 import re
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import lru_cache
-from itertools import islice
+from operator import length_hint
 from pathlib import Path
 
 import numpy as np
 
 from pcreg_ros.geometry.arrays import Floats
+from pcreg_ros.io.files.column_names import check_unnamed
+from pcreg_ros.io.files.text_header import COMMENT, QUOTED, Header, cells, read_header
 from pcreg_ros.io.files.typed_rows import scalar_columns
 from pcreg_ros.io.point_cloud import XYZ, PointCloud
 from pcreg_ros.registration.limits import check_size
 
-MAX_PREAMBLE_LINES = 200
-NUMBER = re.compile(r"[-+]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
-GROUPED = re.compile(rf"{NUMBER.pattern}|[-+]?\d[\d.,']*", re.IGNORECASE)  # data too, though refused later
-AXIS_NAME = re.compile(
-    r"(?:(?:point|pos|position|coord)s?[\s._:-]*)?(x|y|z|easting|northing|elevation|height)"
-    r"(?:[\s._-]*(?:coord|coordinate))?[\s_(\[/]*(mm|cm|m|ft)?[)\]]?"
-)
-SURVEY_AXES = {"easting": "x", "northing": "y", "elevation": "z", "height": "z"}
-UNITS_M = {"mm": 0.001, "cm": 0.01, "ft": 0.3048}
-COMMENTS = ("#", "//")
-FILLER = ' \t,;|"'
-
-
-@dataclass(frozen=True)
-class Table:
-    delimiter: str | None  # None is any run of blanks
-    first_row: int
-    width: int
+BLOCK_CHARACTERS = 250_000  # parsed at a time, so that the passes over them stay in the processor's cache
+# A line of no data. The look-ahead only saves time.
+NO_DATA = re.compile(rf'\n(?![-\d]|"[-\d])(?:[ \t,;|"]*|[ \t]*{COMMENT}.*)(?=\n)')
 
 
 def read(path: Path) -> PointCloud:
-    text = path.read_text("utf-8-sig", "replace")
-    if "\0" in text[:1000]:
-        raise ValueError("it is not UTF-8 text; save it as UTF-8")
-    lines = text.replace("\N{MINUS SIGN}", "-").replace("\N{NO-BREAK SPACE}", " ").splitlines()
-    table = _find_table(lines)
-    check_size(len(lines) - table.first_row, "it")
-    names, units_m = _column_names(lines, table)
-    values = _parse(lines, table, names)
-    _check_count(lines[: table.first_row], len(values))
-    if names is None:
-        _check_unambiguous(values, table)
-        names = [*XYZ, *(f"column_{i}" for i in range(3, table.width))]
-    columns = {name: column * units_m.get(name, 1) for name, column in zip(names, values.T, strict=True)}
+    try:
+        text = path.read_text("utf-8-sig").replace("\N{MINUS SIGN}", "-")
+    except UnicodeDecodeError as error:
+        raise ValueError("it is not UTF-8 text; save it as UTF-8") from error
+    if "\0" in text:
+        raise ValueError("it is damaged, or not UTF-8 text; save it as UTF-8")
+    header = read_header(text)
+    check_size(text.count("\n", header.length), "it")
+    values = np.concatenate([_parse(text, start, end, header) for start, end in _blocks(text, header.length)])
+    if len(values) < header.declared_rows:
+        raise ValueError(f"truncated: it has {len(values):,} of its {header.declared_rows:,} declared points")
+    if not header.named:
+        check_unnamed(values, header.separator)
     return PointCloud.from_columns(
-        {name: v for name, v in columns.items() if name in XYZ or not np.isnan(v).all()}
-    )
-
-
-def _cells(line: str, delimiter: str | None) -> list[str]:
-    if delimiter is None:
-        return line.replace('"', "").split()
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
-
-
-def _find_table(lines: list[str]) -> Table:
-    """The first row that holds three numbers. Titles, comments and headers come before."""
-    filled = (
-        (row, line)
-        for row, line in enumerate(lines)
-        if line.strip(FILLER) and not line.lstrip().startswith(COMMENTS)
-    )
-    for row, line in islice(filled, MAX_PREAMBLE_LINES):
-        # A comma comes last, since beside any other delimiter it is a decimal comma.
-        for delimiter in (";", "\t", "|", None, ","):
-            cells = _cells(line, delimiter)
-            numbers = sum(
-                bool((GROUPED if delimiter in (";", "\t") else NUMBER).fullmatch(cell)) for cell in cells
-            )
-            prose = delimiter is None and (
-                numbers < len(cells) - 1 or any(cell.endswith(",") for cell in cells)
-            )
-            if numbers >= 3 and not prose:
-                return Table(delimiter, row, len(cells))
-    raise ValueError("no line near its start holds three numbers")
-
-
-def _column_names(lines: list[str], table: Table) -> tuple[list[str] | None, dict[str, float]]:
-    """The names in the header, if there is one, and the units that it gives the axes."""
-    above = [line.lstrip(" #/") for line in lines[: table.first_row] if line.strip(FILLER)]
-    for line in reversed(above):
-        line = re.sub(r"\s+(?=[(\[])", "", line)  # "x (mm)" is one name
-        cells = max((_cells(line, delimiter) for delimiter in (table.delimiter, ",", ";")), key=len)
-        found = [AXIS_NAME.fullmatch(cell.lower()) for cell in cells]
-        exact = {match[1] for match in found if match}
-        axes = {
-            i: SURVEY_AXES.get(m[1], m[1])
-            for i, m in enumerate(found)
-            if m and SURVEY_AXES.get(m[1]) not in exact
+        {
+            column.name: numbers if column.unit_m is None else numbers * column.unit_m
+            for column, numbers in zip(header.columns, values.T, strict=True)
+            if column.name in XYZ or not np.isnan(numbers).all()
         }
-        if len(set(axes.values())) < 2:
-            continue
-        if sorted(axes.values()) != list(XYZ):
-            raise ValueError(f"its header must name x, y and z once each, but is {line!r}")
-        if len([cell for cell in cells if cell]) > table.width or len(
-            [c for c in _cells(lines[table.first_row], table.delimiter) if c]
-        ) > len(cells):
-            raise ValueError(
-                f"ambiguous: its header has {len(cells)} columns and line {table.first_row + 1} has "
-                f"{table.width}; if its numbers have decimal commas, separate them with semicolons"
-            )
-        cells = (cells + [""] * table.width)[: table.width]
-        names = [
-            axes.get(i) or (cell if cell and cells.count(cell) == 1 else f"column_{i}")
-            for i, cell in enumerate(cells)
-        ]
-        return names, {axes[i]: UNITS_M.get(m[2], 1) for i, m in enumerate(found) if m and i in axes}
-    header = _cells(above[-1], table.delimiter) if above else []
-    named = len(header) == table.width and all(header)
-    if named and (
-        any(cell.lower().startswith(("lat", "lon")) for cell in header)
-        or (table.delimiter and table.width > 3)
-    ):
-        raise ValueError(
-            f"ambiguous: no column of {above[-1]!r} is named x, y or z; name the three that are in metres"
-        )
-    return None, {}
+    )
 
 
-def _parse(lines: list[str], table: Table, names: list[str] | None) -> Floats:
-    axes = [names.index(axis) for axis in XYZ] if names else [0, 1, 2]
-    rows = [line.replace('"', "") for line in lines[table.first_row :]]
-    if table.delimiter != ",":
-        rows = [row.replace(",", ".") for row in rows]
-    while not rows[-1].strip(FILLER):
-        rows.pop()
-    labels: dict[int | str, Callable[[str], float]] = {
-        column: _number
-        for column, cell in enumerate(_cells(lines[table.first_row], table.delimiter))
-        if column not in axes and not NUMBER.fullmatch(cell)
-    }
-    with suppress(ValueError):
+def _blocks(text: str, start: int) -> Iterator[tuple[int, int]]:
+    """Spans of whole lines."""
+    while start < len(text):
+        end = text.find("\n", start + BLOCK_CHARACTERS) + 1 or len(text)
+        yield start, end
+        start = end
+
+
+def _parse(text: str, start: int, end: int, header: Header) -> Floats:
+    """An empty cell is NaN, and so is a word in any column but x, y and z."""
+    body = _plain_rows(f"\n{text[start:end]}\n", header)
+    lines = body.split("\n")
+    # A row of our own comes first, so that every row must have as many cells as the header.
+    lines[0] = (header.separator or " ").join("0" * len(header.columns))
+    unread = iter(lines)
+    try:
         values: Floats = np.loadtxt(
-            rows, delimiter=table.delimiter, converters=labels, ndmin=2, encoding=None
+            unread,
+            delimiter=header.separator,
+            comments=None,
+            converters=dict.fromkeys(_worded_columns(body, header), _number_or_nan),
+            ndmin=2,
+            encoding=None,
         )
-        if values.shape[1] == table.width:  # or else some quotes held a delimiter
-            return values
-    return _parse_cell_by_cell(lines, table, axes)
+    except ValueError as error:
+        row = len(lines) - length_hint(unread) - 2  # the last that was taken, not counting our own
+        line, number = text[start:end].split("\n")[row], text.count("\n", 0, start) + row + 1
+        raise ValueError(_fault(line, number, header)) from error
+    return values[1:]
+
+
+def _plain_rows(body: str, header: Header) -> str:
+    """The same lines with decimal points, and with no comments, quotes or empty cells."""
+    body, separator = NO_DATA.sub("\n", body), header.separator
+    if header.decimal_comma:
+        body = body.replace(".", "'")  # a point among decimal commas groups thousands, and must not parse
+        body = body if separator == "," else body.replace(",", ".")
+    if '"' in body:
+        if b'"' in _marks(body).replace(b'""', b""):  # they enclose more than a plain number
+            mask = dict.fromkeys(map(ord, separator or " \t"), "." if header.decimal_comma else "'")
+            body = QUOTED.sub(lambda cell: cell[0].translate(mask), body)
+        body = body.encode().translate(None, b'"').decode()
+    if separator and _has_empty_cells(body, separator):
+        body = re.sub(rf"[{separator}] *(?=[{separator}\n])", f"{separator}nan", body)
+        body = body.replace(f"\n{separator}", f"\nnan{separator}")
+    return body
+
+
+def _has_empty_cells(body: str, separator: str) -> bool:
+    """Many times quicker than the search that fills them."""
+    characters = np.frombuffer(body.encode().replace(b" ", b""), np.uint8)
+    between = characters == ord(separator)
+    edge = between | (characters == ord("\n"))
+    return bool((between[1:] & edge[:-1]).any() or (between[:-1] & edge[1:]).any())
+
+
+def _worded_columns(body: str, header: Header) -> set[int]:
+    """Those besides x, y and z that hold anything but numbers."""
+    others = {i for i, column in enumerate(header.columns) if column.name not in XYZ}
+    marks = _marks(body) if others else b""
+    if not marks.translate(None, b" \t\n,;|"):
+        return others & header.labels
+    if header.separator is None:
+        return others
+    shapes = (shape.split(header.separator.encode()) for shape in set(marks.split(b"\n")))
+    return others & (header.labels | {i for shape in shapes for i, cell in enumerate(shape) if cell.strip()})
+
+
+def _marks(body: str) -> bytes:
+    """What is left without the numbers."""
+    return body.encode().translate(None, b"0123456789+-.eE")
 
 
 @lru_cache(maxsize=256)
-def _number(cell: str) -> float:
-    return float(cell.replace(",", ".")) if NUMBER.fullmatch(cell.strip()) else np.nan
+def _number_or_nan(cell: str) -> float:
+    try:
+        return float(cell)
+    except ValueError:
+        return np.nan
 
 
-def _parse_cell_by_cell(lines: list[str], table: Table, axes: list[int]) -> Floats:
-    """For quoted delimiters, empty cells and blank rows, and to name the line that is wrong."""
-    rows = []
-    for number, line in enumerate(lines[table.first_row :], table.first_row + 1):
-        if not line.strip(FILLER) or line.lstrip().startswith(COMMENTS):
-            continue
-        cells = _cells(line, table.delimiter)
-        if (
-            len(cells) <= max(axes)
-            or any(cells[table.width :])
-            or (len(cells) < table.width and not table.delimiter)
-        ):
-            raise ValueError(
-                f"line {number} has {len(cells)} columns, not {table.width}: truncated or malformed"
-            )
-        cells = (cells + [""] * table.width)[: table.width]
-        for cell in (cells[axis] for axis in axes if cells[axis] and not NUMBER.fullmatch(cells[axis])):
-            raise ValueError(
-                f"line {number}: {cell!r} is not a plain number; take out any units or thousands separators"
-            )
-        rows.append([_number(cell) for cell in cells])
-    return np.array(rows)
-
-
-def _check_count(above: list[str], rows: int) -> None:
-    """PTS files and CloudCompare put the number of points just above them."""
-    if above and (declared := above[-1].strip(FILLER)).isdecimal() and int(declared) > rows:
-        raise ValueError(
-            f"truncated: it has {rows:,} of the {int(declared):,} points that line {len(above)} declares"
-        )
-
-
-def _check_unambiguous(values: Floats, table: Table) -> None:
-    """Without a header, x, y and z are the first three columns, unless the numbers say otherwise."""
-    advice = "add a header line that names x, y and z"
-    if np.isnan(values[:, 0]).all() or (
-        table.width > 3 and len(values) > 3 and (np.diff(values[:, 0]) == 1).all()
-    ):
-        raise ValueError(f"ambiguous: its first column is empty or counts the rows; {advice}")
-    if (
-        table.delimiter == ","
-        and table.width >= 6
-        and (values % 1 == 0).all()
-        and (values[:, 1::2] >= 0).all()
-    ):
-        raise ValueError(
-            f"ambiguous: its commas may be decimal commas; use semicolons between numbers, or {advice}"
-        )
+def _fault(line: str, number: int, header: Header) -> str:
+    found, width = cells(line, header.separator), len(header.columns)
+    if len(found) != width:
+        return f"line {number} has {len(found)} columns, not {width}: truncated or malformed"
+    mark = "," if header.decimal_comma else "."
+    plain = re.compile(
+        rf"([-+]?(\d+[{mark}]?\d*|[{mark}]\d+)(e[-+]?\d+)?|nan|inf)?", re.IGNORECASE | re.ASCII
+    )
+    axes = (cell for cell, column in zip(found, header.columns, strict=True) if column.name in XYZ)
+    wrong = next((cell for cell in (*axes, *found) if not plain.fullmatch(cell)), line)
+    return (
+        f"line {number}: {wrong[:80]!r} is not a plain number like 1234{mark}5; "
+        "take out any units or thousands separators"
+    )
 
 
 def write(cloud: PointCloud, path: Path) -> None:
