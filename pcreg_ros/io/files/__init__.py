@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from pcreg_ros.io.atomic import atomic_path
-from pcreg_ros.io.files import las, meshes, pcd, ply, raw_arrays, text
+from pcreg_ros.io.files import bare_floats, las, meshes, pcd, ply, raw_arrays, text
 from pcreg_ros.io.point_cloud import PointCloud
 from pcreg_ros.registration.limits import check_size
 
@@ -15,7 +15,7 @@ _TEXT = (".xyz", ".csv", ".txt", ".asc", ".tsv", ".pts")
 READERS: dict[str, Callable[[Path], PointCloud]] = {
     ".pcd": pcd.read,
     ".ply": ply.read,
-    ".bin": raw_arrays.read_kitti,
+    ".bin": bare_floats.read,
     ".npy": raw_arrays.read_npy,
     **dict.fromkeys((".las", ".laz"), las.read),
     **dict.fromkeys(_TEXT, text.read),

@@ -1,4 +1,4 @@
-"""NumPy's .npy and KITTI's .bin."""
+"""NumPy's .npy."""
 
 from pathlib import Path
 
@@ -7,8 +7,6 @@ import numpy as np
 from pcreg_ros.io.files.typed_rows import scalar_columns
 from pcreg_ros.io.point_cloud import XYZ, PointCloud
 from pcreg_ros.registration.limits import check_size
-
-KITTI_POINT = np.dtype([(name, "<f4") for name in (*XYZ, "intensity")])
 
 
 def read_npy(path: Path) -> PointCloud:
@@ -37,13 +35,3 @@ def read_npy(path: Path) -> PointCloud:
 def write_npy(cloud: PointCloud, path: Path) -> None:
     with path.open("wb") as file:
         np.save(file, np.column_stack(list(scalar_columns(cloud).values())))
-
-
-def read_kitti(path: Path) -> PointCloud:
-    count, rest = divmod(path.stat().st_size, KITTI_POINT.itemsize)
-    if path.name.lower().endswith(".pcd.bin"):
-        raise ValueError("nuScenes sweeps have five numbers a point, not KITTI's four; save it as .npy")
-    if rest:
-        raise ValueError("truncated, or not KITTI's format: its size is not a multiple of 16 bytes")
-    check_size(count, "it")
-    return PointCloud(np.fromfile(path, KITTI_POINT))
