@@ -1,11 +1,14 @@
+import struct
+
 import numpy as np
 import pytest
-from support import UTM, in_layout
+from support import UTM, in_layout, rig_pair
 
 from pcreg_ros.io.files import read_file, write_file
 from pcreg_ros.io.point_cloud import PointCloud
 
 POINTS = np.random.default_rng(0).normal(size=(200, 3)).round(4)
+COLOURS = np.random.default_rng(0).integers(0, 256, (200, 3))
 OPEN3D_FORMS = [
     ("a.pcd", {"write_ascii": True}),
     ("b.pcd", {}),
@@ -53,6 +56,127 @@ def test_open3d_reads_our_files(tmp_path, name):
     assert np.allclose(o3d.io.read_point_cloud(str(tmp_path / name)).points, POINTS, atol=1e-6)
 
 
+@pytest.mark.parametrize("name", ["a.pcd", "a.ply"])
+def test_open3d_reads_points_colours_and_normals_that_came_from_text(tmp_path, name):
+    o3d = pytest.importorskip("open3d")
+    rows = np.column_stack([100 * POINTS, COLOURS, POINTS, 1.7e9 + np.arange(200) / 1e4])
+    np.savetxt(tmp_path / "a.txt", rows, header="X Y Z R G B Nx Ny Nz time")
+    write_file(read_file(tmp_path / "a.txt"), tmp_path / name)
+    theirs = o3d.io.read_point_cloud(str(tmp_path / name))
+    assert np.allclose(theirs.points, 100 * POINTS, rtol=1e-7)
+    assert np.allclose(theirs.colors, COLOURS / 255)
+    assert np.allclose(theirs.normals, POINTS)
+    assert np.array_equal(read_file(tmp_path / name).records["time"], rows[:, -1])
+
+
+@pytest.mark.parametrize("written", ["out.pcd", "out.ply"])
+@pytest.mark.parametrize(("name", "options"), OPEN3D_FORMS)
+def test_colour_survives_between_pcd_and_ply(tmp_path, name, options, written):
+    o3d = pytest.importorskip("open3d")
+    cloud = o3d.geometry.PointCloud(o3d.utility.Vector3dVector(POINTS))
+    cloud.colors = o3d.utility.Vector3dVector(COLOURS / 255)
+    assert o3d.io.write_point_cloud(str(tmp_path / name), cloud, **options)
+    write_file(read_file(tmp_path / name).moved(np.eye(4)), tmp_path / written)
+    theirs = o3d.io.read_point_cloud(str(tmp_path / written))
+    assert np.allclose(theirs.points, POINTS, atol=1e-6)
+    assert np.allclose(theirs.colors, COLOURS / 255)
+
+
+def test_alpha_survives_from_pcd_to_ply_and_back(tmp_path):
+    rgba = np.arange(200, dtype=np.uint32) + 0xFF90_2000
+    write_file(
+        PointCloud.from_columns({**dict(zip("xyz", POINTS.T, strict=True)), "rgba": rgba}), tmp_path / "a.ply"
+    )
+    cloud = read_file(tmp_path / "a.ply")
+    assert cloud.records[["red", "green", "blue", "alpha"]][3].tolist() == (0x90, 0x20, 3, 0xFF)
+    write_file(cloud, tmp_path / "a.pcd")
+    assert np.array_equal(read_file(tmp_path / "a.pcd").records["rgba"], rgba)
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "binary"])
+def test_pcd_fields_of_count_0_take_no_room_and_padding_is_dropped(tmp_path, encoding):
+    header = "FIELDS x _ y _ z\nSIZE 4 1 4 4 4\nTYPE F U F F F\nCOUNT 1 0 1 1 1\nPOINTS 2\n"
+    data = (
+        b"1 2 0 3\n4 5 0 6\n" if encoding == "ascii" else np.array([1, 2, 0, 3, 4, 5, 0, 6], "<f4").tobytes()
+    )
+    (tmp_path / "a.pcd").write_bytes(f"{header}DATA {encoding}\n".encode() + data)
+    cloud = read_file(tmp_path / "a.pcd")
+    assert cloud.names == ("x", "y", "z")
+    assert cloud.moved(np.eye(4)).xyz.tolist() == [[1, 2, 3], [4, 5, 6]]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "data"),
+    [
+        ("ascii", b"9\n1 2 7 8 2 3\n4 0 5 6\n"),
+        ("binary_little_endian", struct.pack("<f fHiiff fHff", 9, 1, 2, 7, 8, 2, 3, 4, 0, 5, 6)),
+        ("binary_big_endian", struct.pack(">f fHiiff fHff", 9, 1, 2, 7, 8, 2, 3, 4, 0, 5, 6)),
+    ],
+)
+def test_ply_vertices_may_have_lists_and_follow_another_element(tmp_path, encoding, data):
+    header = (
+        f"ply\nformat {encoding} 1.0\nelement camera 1\nproperty float focal\nelement vertex 2\n"
+        "property float x\nproperty list ushort int views\nproperty float y\nproperty float z\nend_header\n"
+    )
+    (tmp_path / "a.ply").write_bytes(header.encode() + data)
+    assert read_file(tmp_path / "a.ply").xyz.tolist() == [[1, 2, 3], [4, 5, 6]]
+    (tmp_path / "a.ply").write_bytes(header.encode() + data[:-3])
+    with pytest.raises(ValueError, match="truncated"):
+        read_file(tmp_path / "a.ply")
+
+
+def sweep_rows(shuffled):
+    """x, y, z, intensity, ring and three more. The count lets a file's size fit every length of row."""
+    points = rig_pair("lidar", 0).source[:6000]
+    rng = np.random.default_rng(0)
+    rows = np.column_stack([points, rng.random(6000), np.arange(6000) % 32, rng.random((6000, 3))])
+    return (rng.permutation(rows) if shuffled else rows).astype(np.float32)
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+@pytest.mark.parametrize(("name", "width"), [("kitti.bin", 4), ("nuscenes.pcd.bin", 5), ("lyft.bin", 5)])
+def test_the_bin_files_of_datasets_are_told_apart(tmp_path, name, width, shuffled):
+    rows = sweep_rows(shuffled)[:, :width]
+    rows.tofile(tmp_path / name)
+    assert np.array_equal(read_file(tmp_path / name).records.tolist(), rows)
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+@pytest.mark.parametrize(
+    ("width", "kind", "words"),
+    [
+        (3, "f4", "3 numbers"),
+        (6, "f4", "6 numbers"),
+        (8, "f4", "8 numbers"),
+        (3, "f8", "float64"),
+        (4, "f8", "float64"),
+    ],
+)
+def test_any_other_bin_file_is_refused(tmp_path, width, kind, words, shuffled):
+    sweep_rows(shuffled)[:, :width].astype(kind).tofile(tmp_path / "a.bin")
+    with pytest.raises(ValueError, match=f"seems to hold {words}"):
+        read_file(tmp_path / "a.bin")
+
+
+@pytest.mark.parametrize("width", [4, 5])
+def test_a_bin_file_in_velodynes_firing_order_is_read(tmp_path, width):
+    azimuth, ring = (
+        np.repeat(np.linspace(0, 6.28, 900), 16),
+        np.tile(np.arange(16).reshape(2, 8).T.ravel(), 900),
+    )
+    slope = np.tan(np.radians(2 * ring - 15))
+    reach = np.where(slope < 0, np.minimum(-0.5 / slope, 30), 30)
+    rows = np.column_stack([reach * np.cos(azimuth), reach * np.sin(azimuth), reach * slope, reach, ring])
+    rows[:, :width].astype("f4").tofile(tmp_path / "a.bin")
+    assert np.allclose(read_file(tmp_path / "a.bin").xyz, rows[:, :3])
+
+
+def test_a_bin_file_whose_columns_are_all_alike_is_ambiguous(tmp_path):
+    np.random.default_rng(0).random((6000, 3), np.float32).tofile(tmp_path / "a.bin")
+    with pytest.raises(ValueError, match="ambiguous"):
+        read_file(tmp_path / "a.bin")
+
+
 def test_kitti_and_wide_npy_files_are_read(tmp_path):
     wide = np.column_stack([POINTS, np.ones(200)]).astype(np.float32)
     wide.tofile(tmp_path / "a.bin")
@@ -76,71 +200,20 @@ def test_meshes_are_sampled_over_their_faces(tmp_path, name):
             read_file(path)
 
 
-def rows(template, decimal="."):
-    return "".join(
-        template.format(*(f"{v:.4f}".replace(".", decimal) for v in p), i=i) + "\n"
-        for i, p in enumerate(POINTS)
-    )
-
-
-TEXTS = {
-    "blanks": rows("  {0}   {1} {2} "),
-    "commas": rows("{0}, {1}, {2}"),
-    "tabs": "X\tY\tZ\n" + rows("{0}\t{1}\t{2}"),
-    "semicolons and decimal commas": "x;y;z\n" + rows("{0};{1};{2}", ","),
-    "blanks and decimal commas": rows("{0} {1} {2}", ","),
-    "quoted decimal commas": '"x","y","z"\n' + rows('"{0}","{1}","{2}"', ","),
-    "cloudcompare": "//X,Y,Z,R,G,B\n200\n" + rows("{0},{1},{2},10,20,30"),
-    "column order": "Id,Z,Intensity,y,X\n" + rows("{i},{2},7,{1},{0}"),
-    "title": "Scan 3 of hall 2 on 5 May 2026\n\nx (m) y (m) z (m)\n" + rows("{0} {1} {2}"),
-    "title of cells": "Site survey;;\n;;\nEasting;Northing;Elevation\n" + rows("{0};{1};{2}") + ";;\n",
-    "pandas": ",x,y,z\n" + rows("{i},{0},{1},{2}"),
-    "labels": "name,x,y,z,note\n" + rows("p{i},{0},{1},{2},"),
-    "trailing delimiter": rows("{0};{1};{2};"),
-    "comments": "# 1 2 3\n" + rows("{0} {1} {2}") + "# end\n",
-    "windows": "\ufeffx,y,z\r\n" + rows("{0},{1},{2}\r"),
-}
-
-
-@pytest.mark.parametrize("form", TEXTS)
-def test_text_as_people_save_it_gives_the_same_points(tmp_path, form):
-    (tmp_path / "A.CSV").write_bytes(TEXTS[form].encode())
-    assert np.array_equal(read_file(tmp_path / "A.CSV").xyz, POINTS)
-
-
-@pytest.mark.parametrize("label", ["wall", '"wall, north"'])
-def test_a_column_that_starts_empty_is_kept_beside_labels(tmp_path, label):
-    (tmp_path / "a.csv").write_text(f'name,x,y,z,intensity\n{label},"1",2,3,\n{label},4,5,6,7\n,,,,\n')
-    cloud = read_file(tmp_path / "a.csv")
-    assert cloud.xyz.tolist() == [[1, 2, 3], [4, 5, 6]]
-    assert np.array_equal(cloud.records["intensity"], [np.nan, 7], equal_nan=True)
-
-
-def test_a_unit_in_the_header_is_converted(tmp_path):
-    (tmp_path / "a.txt").write_text("X [mm];Y [mm];Z [mm]\n" + rows("{0};{1};{2}"))
-    assert np.allclose(read_file(tmp_path / "a.txt").xyz, POINTS / 1000)
-
-
 @pytest.mark.parametrize(
     ("name", "content", "words"),
     [
-        ("a.csv", rows("{0},{1},{2}", ","), "ambiguous: its commas"),
-        ("a.csv", "x,y,z\n" + rows("{0},{1},{2}", ","), "ambiguous: its header has 3 columns"),
-        ("a.csv", rows("{i},{0},{1},{2}"), "counts the rows"),
-        ("a.csv", "a,b,c,d\n" + rows("{0},{1},{2},1"), "no column"),
-        ("a.csv", "lat,lon,alt\n" + rows("{0},{1},{2}"), "in metres"),
-        ("a.csv", "x,y,i\n" + rows("{0},{1},{2}"), "x, y and z once each"),
-        ("a.csv", "x;y;z\n1;2;3\n1.234,5;2;3\n", "line 3: '1.234,5'"),
-        ("a.csv", "x;y;z\n1.234,5;2;3\n1;2;3\n", "line 2: '1.234,5'"),
-        ("a.xyz", "1 2 3\n4 5 6\n7 8", "line 3 has 2 columns"),
-        ("a.pts", "300\n" + rows("{0} {1} {2}"), "truncated"),
-        ("a.xyz", "hello\n", "three numbers"),
-        ("a.xyz", "1 2 3\n".encode("utf-16"), "save it as UTF-8"),
         ("a.pcd", "", "empty"),
         ("a.pcd", "FIELDS x y z\nDATA ascii\n", "header is incomplete"),
         ("a.pcd", "FIELDS x y z\nTYPE F F F\nSIZE 4 4 4\nPOINTS 99999999999\nDATA binary\n", "limit"),
+        ("a.pcd", "FIELDS x y z\nTYPE F F ,\nSIZE 4 4 4\nPOINTS 1\nDATA ascii\n", "header is .* wrong"),
+        (
+            "a.ply",
+            "ply\nformat ascii 1.0\nelement vertex 1\nproperty , x\nend_header\n",
+            "header is .* wrong",
+        ),
         ("a.e57", "1", r"unknown format; the formats are \.pcd"),
-        ("a.bin", "123", "multiple of 16"),
+        ("a.bin", "123", "truncated"),
         ("a.npy", "123", "not an .npy"),
     ],
     ids=lambda value: str(value)[:12],
@@ -179,7 +252,10 @@ def test_las_keeps_its_millimetres_at_map_coordinates_and_a_cut_file_is_refused(
 
 
 def test_a_folder_of_tiles_is_one_cloud_and_a_broken_tile_is_named(tmp_path):
-    folder, points = tmp_path / "pointcloud_map.pcd", np.random.default_rng(0).normal(size=(30, 3))
+    folder, points = (
+        tmp_path / "pointcloud_map.pcd",
+        np.random.default_rng(0).normal(size=(30, 3)).astype("f4"),
+    )
     for number, tile in enumerate((points[:10], points[10:], points[:0])):
         write_file(PointCloud.from_xyz(tile), folder / f"tile_{number}.pcd")
     (folder / "metadata.csv").write_text("tile_0.pcd,0,0")

@@ -6,6 +6,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from pcreg_ros.io.files.field_conventions import for_pcd
 from pcreg_ros.io.files.typed_rows import header_lines, packed, read_rows
 from pcreg_ros.io.point_cloud import PointCloud
 from pcreg_ros.registration.limits import check_size
@@ -23,21 +24,26 @@ def read(path: Path) -> PointCloud:
             counts = map(int, header.get("COUNT", ["1"] * len(names)))
             fields = zip(names, header["TYPE"], header["SIZE"], counts, strict=True)
             layout = np.dtype(
-                [(name, f"<{kind.lower()}{size}", (n,) if n > 1 else ()) for name, kind, size, n in fields]
+                [
+                    (name, f"<{kind.lower()}{size}", (n,) if n > 1 else ())
+                    for name, kind, size, n in fields
+                    if n
+                ]
             )
             height = int(header.get("HEIGHT", ["1"])[0])
             count = int(header["POINTS"][0]) if "POINTS" in header else int(header["WIDTH"][0]) * height
             encoding = header["DATA"][0].lower()
             if layout.hasobject or encoding not in ("ascii", "binary", "binary_compressed"):
                 raise TypeError(f"DATA {encoding} of TYPE {' '.join(header['TYPE'])}")
-        except (LookupError, TypeError, ValueError) as error:
+        except (LookupError, SyntaxError, TypeError, ValueError) as error:  # numpy parses type names
             raise ValueError(f"its PCD header is incomplete or wrong at {error}") from error
         check_size(count, "it")
         if encoding == "binary_compressed":
             cloud = _decompress(file, layout, count)
         else:
             cloud = read_rows(file, layout, count, encoding == "ascii")
-    return PointCloud(cloud.records, height if height > 0 and count % height == 0 else 1)
+    named = [name for name in cloud.names if name in header["FIELDS"]]  # without the padding
+    return PointCloud(cloud.records[named], height if height > 0 and count % height == 0 else 1)
 
 
 def _decompress(file: BinaryIO, layout: "np.dtype[np.void]", count: int) -> PointCloud:
@@ -60,7 +66,7 @@ def _decompress(file: BinaryIO, layout: "np.dtype[np.void]", count: int) -> Poin
 
 
 def write(cloud: PointCloud, path: Path) -> None:
-    records = packed({name: cloud.records[name] for name in cloud.names})
+    records = packed(for_pcd({name: cloud.records[name] for name in cloud.names}))
     names = records.dtype.names or ()
     kinds = [records.dtype[name] for name in names]
     header = {

@@ -1,9 +1,10 @@
 """What PCD and PLY share: a text header, then rows of typed fields."""
 
+import io
 import warnings
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ MAX_HEADER_LINES = 10_000
 MAX_LINE_BYTES = 65_536
 
 
-def header_lines(file: BinaryIO) -> Iterator[list[str]]:
+def header_lines(file: io.BufferedIOBase) -> Iterator[list[str]]:
     """The words of each line. Running out of lines is an error: the caller stops at its last keyword."""
     for line in islice(iter(lambda: file.readline(MAX_LINE_BYTES), b""), MAX_HEADER_LINES):
         if words := line.decode("utf-8-sig", "replace").split():
@@ -22,7 +23,9 @@ def header_lines(file: BinaryIO) -> Iterator[list[str]]:
     raise ValueError("its header has no end: the file is truncated, or in another format")
 
 
-def read_rows(file: BinaryIO, layout: "np.dtype[np.void]", count: int, is_text: bool) -> PointCloud:
+def read_rows(file: io.BufferedIOBase, layout: "np.dtype[np.void]", count: int, is_text: bool) -> PointCloud:
+    if not layout.names or count < 0:
+        raise ValueError(f"its header declares {count} points of {len(layout.names or ())} fields")
     if is_text:
         # Text may hold more digits than the declared type, and map coordinates need them.
         wide = np.dtype([(name, "f8" if name in XYZ else layout[name]) for name in layout.names or ()])
@@ -33,7 +36,8 @@ def read_rows(file: BinaryIO, layout: "np.dtype[np.void]", count: int, is_text: 
         except ValueError as error:
             raise ValueError(f"truncated or malformed: {str(error).split(';')[0]}") from error
     else:
-        records = np.fromfile(file, layout, count)
+        data = np.empty(count * layout.itemsize, np.uint8)
+        records = data[: file.readinto(data.data) // layout.itemsize * layout.itemsize].view(layout)
     if len(records) != count:
         raise ValueError(
             f"truncated: it has {len(records):,} of the {count:,} points that its header declares"
