@@ -1,6 +1,7 @@
 """Rigid transforms as 4 x 4 float64 matrices. Quaternions are x, y, z, w, as in ROS."""
 
 import math
+import warnings
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -42,6 +43,14 @@ def quaternion(T: Transform) -> Floats:
 def from_rpy(rpy_rad: ArrayLike, translation: ArrayLike = (0, 0, 0)) -> Transform:
     """Roll, pitch and yaw about the fixed x, y and z axes, as in URDF."""
     return rigid(Rotation.from_euler("xyz", rpy_rad).as_matrix(), translation)
+
+
+def roll_pitch_yaw(T: Transform) -> Floats:
+    """The inverse of `from_rpy`, in radians."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # at a pitch of 90 degrees the angles are not unique, but right
+        rpy_rad: Floats = Rotation.from_matrix(T[:3, :3]).as_euler("xyz")
+    return rpy_rad
 
 
 def perturb(T: Transform, delta: Floats) -> Transform:

@@ -56,6 +56,17 @@ def solve(first_poses: Floats, constraints: Sequence[Constraint]) -> Solution:
     return Solution(poses, graph.errors(poses), graph.doubtful & (graph.chi_squares(poses) > LAST_WIDTH))
 
 
+def covariances(poses: Floats, constraints: Sequence[Constraint]) -> Floats:
+    """(N, 6, 6), for a small graph that is solved. Loops that close badly widen them."""
+    blocks = np.zeros((len(poses), 6, 6))
+    if constraints:
+        jacobian, residuals = _Graph(constraints, len(poses)).linearised(poses, np.ones(len(constraints)))
+        scatter = residuals @ residuals / max(jacobian.shape[0] - jacobian.shape[1], 1)
+        whole = max(scatter, 1) * np.linalg.inv((jacobian.T @ jacobian).toarray())
+        blocks[1:] = np.einsum("iaib->iab", whole.reshape(len(poses) - 1, 6, -1, 6))
+    return (blocks + blocks.transpose(0, 2, 1)) / 2
+
+
 class _Graph:
     def __init__(self, constraints: Sequence[Constraint], nodes: int) -> None:
         self._nodes = nodes
@@ -76,6 +87,12 @@ class _Graph:
 
     def step(self, poses: Floats, weights: Floats) -> Floats:
         """For each pose but the first, as `transforms.perturb` takes it."""
+        jacobian, residuals = self.linearised(poses, weights)
+        step: Floats = spsolve((jacobian.T @ jacobian).tocsc(), -jacobian.T @ residuals).reshape(-1, 6)
+        return step
+
+    def linearised(self, poses: Floats, weights: Floats) -> tuple[sparse.csc_matrix, Floats]:
+        """The whitened errors' derivatives by each pose but the first, and those errors."""
         to_a, lever_m = poses[self._a, :3, :3].transpose(0, 2, 1), (poses[self._b] - poses[self._a])[:, :3, 3]
         by_b = np.zeros((len(to_a), 6, 6))
         by_b[:, :3, :3] = by_b[:, 3:, 3:] = to_a
@@ -85,6 +102,4 @@ class _Graph:
         blocks = (whiten[:, None] @ np.stack([by_a, by_b], 1)).reshape(-1, 6, 6)
         layout = np.column_stack([self._a, self._b]).ravel(), 2 * np.arange(len(to_a) + 1)
         jacobian = sparse.bsr_matrix((blocks, *layout), shape=(6 * len(to_a), 6 * self._nodes)).tocsc()[:, 6:]
-        residuals = (whiten @ self.errors(poses)[..., None]).ravel()
-        step: Floats = spsolve((jacobian.T @ jacobian).tocsc(), -jacobian.T @ residuals).reshape(-1, 6)
-        return step
+        return jacobian, (whiten @ self.errors(poses)[..., None]).ravel()

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from pcreg_ros.geometry.arrays import Floats, Indices
+from pcreg_ros.geometry.voxels import spread_indices
 from pcreg_ros.io.messages import NS
 from pcreg_ros.io.point_cloud import PointCloud
 from pcreg_ros.motion.point_times import PointTimes
@@ -40,3 +41,15 @@ class Sweep:
         return self.cloud.bent(
             velocity.deskew(self.cloud.points, self.offsets_s - after_stamp_s, self.cloud.centre_m)
         )
+
+    def thinned(self, most: int) -> "Sweep":
+        """With none of the cloud's voxelised forms, so that many can be kept."""
+        chosen = spread_indices(len(self.rows), most)
+        offsets_s = None if self.offsets_s is None else self.offsets_s.take(chosen)
+        cloud = self.cloud.bent(self.cloud.points.take(chosen, 0))
+        return Sweep(self.stamp_ns, cloud, self.rows.take(chosen), offsets_s, self.middle_s)
+
+    @property
+    def time_s(self) -> float:
+        """Of the middle of the sweep, by its sensor's clock."""
+        return self.stamp_ns / NS + self.middle_s

@@ -64,7 +64,7 @@ class SweepIcp:
     def __init__(self, sweep: Sweep, velocity: Velocity, voxel_m: float) -> None:
         """Voxelises the sweep, deskewed by a first estimate of its velocity."""
         self._cloud, self._first_velocity = sweep.cloud, velocity
-        points = sweep.cloud.points + sweep.cloud.centre_m.astype(np.float32)
+        points = sweep.cloud.sensor_points
         offsets_s = np.zeros(len(points), np.float32)
         if sweep.offsets_s is not None:
             offsets_s = sweep.offsets_s - np.float32(sweep.middle_s)

@@ -63,6 +63,12 @@ class Cloud:
         return find_viewpoint(self.points, -self.centre_m, self.scale_m)
 
     @property
+    def sensor_points(self) -> Points:
+        """In the cloud's own frame, which for a sensor is near enough for float32."""
+        points: Points = self.points + self.centre_m.astype(np.float32)
+        return points
+
+    @property
     def usable(self) -> bool:
         return len(self.points) >= MIN_POINTS and self.scale_m > 0
 

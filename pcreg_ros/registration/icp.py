@@ -59,6 +59,7 @@ class Pairs:
     """Samples of the source with their partners in the target."""
 
     found: Indices  # among the samples
+    partners: Indices  # among the target's points
     partner_planes: Planes
     rows: Floats  # as `linearise` gives them, and the strengths too
     strengths: Floats
@@ -70,7 +71,8 @@ class Pairs:
         partners = target.partners(apply(T, points), planes, reach_m)
         found = np.flatnonzero(partners >= 0)
         ends, end_planes = target.points.take(partners[found], 0), target.planes(partners[found])
-        return cls(found, end_planes, *linearise(T, points, planes.rows, found, ends, end_planes.rows, gicp))
+        rows, strengths = linearise(T, points, planes.rows, found, ends, end_planes.rows, gicp)
+        return cls(found, partners[found], end_planes, rows, strengths)
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,7 @@ def icp(source: Surface, target: Surface, T: Transform, schedule: Schedule, meth
     """Each round pairs samples of the source with the target, and solves for the best small motion."""
     voxel_m = source.voxel_m
     reach_m, width_m = schedule.reach * voxel_m, schedule.first_width * voxel_m
-    chosen = _near_samples(source, target, T, schedule.samples, reach_m)
+    chosen = near_samples(source, target, T, schedule.samples, reach_m)
     points, planes = source.points.take(chosen, 0), source.planes(chosen)
     radius_m = float(np.sqrt(np.square(points).sum() / max(len(points), 1))) + voxel_m
     for _ in range(schedule.rounds):
@@ -116,7 +118,7 @@ def first_samples(source: Surface, count: int) -> Indices:
     return source.sample(3 * count // 2)
 
 
-def _near_samples(source: Surface, target: Surface, T: Transform, count: int, reach_m: float) -> Indices:
+def near_samples(source: Surface, target: Surface, T: Transform, count: int, reach_m: float) -> Indices:
     """Looks at more of the source if too little of it is near the target."""
 
     def near(chosen: Indices) -> Indices:

@@ -62,7 +62,7 @@ class MapMaker:
                 sweep = scan.sweep(self.settings.engine.source, self.settings.deskew)
                 cloud = sweep.deskewed(placed.velocity)
                 field = next((name for name in INTENSITIES if name in scan.cloud.names), None)
-                points = apply(placed.T, cloud.points + cloud.centre_m.astype(np.float32))
+                points = apply(placed.T, cloud.sensor_points)
                 dense.add(points, scan.cloud.records[field][sweep.rows] if field else None)
             on_scan()
         return dense.cloud()

@@ -21,7 +21,7 @@ def sandwich_covariance(fit: Fit, voxel_m: float) -> Floats:
     pulls = (np.arange(PATCHES)[:, None] == patch) @ fit.gradients
     floor = (FLOOR * voxel_m) ** 2 * fit.hessian[:3, :3].trace() / len(fit.points) * fit.hessian
     by_patch, by_point = pulls.T @ pulls, fit.gradients.T @ fit.gradients + floor
-    correlation = max(np.linalg.solve(by_point, by_patch).trace() / 6, 1)
+    correlation = max(np.linalg.solve(by_point, by_patch).trace() / len(by_point), 1)
     inverse = np.linalg.inv(fit.hessian)
     sandwich: Floats = inverse @ (by_patch + correlation * by_point) @ inverse
     return sandwich

@@ -123,7 +123,7 @@ def _explain(
     if evidence.overlap >= MAIN_OVERLAP and len(unconstrained):
         return (
             Code.UNCONSTRAINED,
-            f"unconstrained: nothing in the shared view resists {_describe(unconstrained)}",
+            f"unconstrained: nothing in the shared view resists {describe_motions(unconstrained)}",
         )
     if evidence.overlap < LOW_OVERLAP:
         code, cause = (
@@ -149,7 +149,7 @@ def _explain(
     return code, f"{cause} (confidence {confidence:.2f})"
 
 
-def _describe(motions: Floats) -> str:
+def describe_motions(motions: Floats) -> str:
     def one(motion: Floats) -> str:
         slides = np.linalg.norm(motion[:3]) > np.linalg.norm(motion[3:])
         axis = motion[:3] if slides else motion[3:]
