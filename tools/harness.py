@@ -19,6 +19,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter
 
 from pcreg_ros.io.messages import TF_TYPE, Edge, read_edge
+from pcreg_ros.ros import fastdds
 from pcreg_ros.ros.convert import message_class
 from pcreg_ros.ros.qos import profile
 from pcreg_ros.ros.readiness import READY_FILE_VARIABLE
@@ -29,10 +30,7 @@ PATIENCE_S = 60.0  # only a failure waits this long
 START_PATIENCE_S = 180.0  # a first start compiles the kernels
 NODE = (sys.executable, "-m", "pcreg_ros.ros.main")
 PCREG = (sys.executable, "-m", "pcreg_ros.cli")
-LARGE_CLOUDS = dict.fromkeys(
-    ("FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE"),
-    str(Path(__file__).parents[1] / "config/fastdds_large_clouds.xml"),
-)
+LARGE_CLOUDS = {fastdds.profile_variable(): str(Path(__file__).parents[1] / "config" / fastdds.PROFILE_NAME)}
 
 
 def wait_for(look: Callable[[], Found | None], what: str, patience_s: float = PATIENCE_S) -> Found:

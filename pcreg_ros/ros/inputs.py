@@ -8,6 +8,7 @@ from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
 from sensor_msgs.msg import PointCloud2
 
 from pcreg_ros.io.messages import CLOUD_TYPE, wrong_type_advice
+from pcreg_ros.ros import fastdds
 from pcreg_ros.ros.qos import profile
 from pcreg_ros.stream.health import Publishers
 from pcreg_ros.stream.notices import Notice, StreamCode, log
@@ -76,11 +77,7 @@ class CloudInput:
         if self._latched and offer.durability != DurabilityPolicy.TRANSIENT_LOCAL:
             return f"its publisher is volatile; set {self._sensor_name}_durability to auto"
         if not self._reliable:
-            return (
-                "its publisher is matched but silent; best effort loses large clouds on stock Fast DDS, so "
-                "start the driver with FASTRTPS_DEFAULT_PROFILES_FILE (from Kilted, "
-                "FASTDDS_DEFAULT_PROFILES_FILE) set to this package's config/fastdds_large_clouds.xml"
-            )
+            return f"its publisher is matched but silent; {fastdds.silence_advice()}"
         return (
             "its publisher is matched but sends nothing valid; check the sensor, or that the bag is playing"
         )

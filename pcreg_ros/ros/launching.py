@@ -1,7 +1,6 @@
 """What the launch files share."""
 
 import atexit
-import os
 import shutil
 import tempfile
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
+from pcreg_ros.ros import fastdds
 from pcreg_ros.ros.readiness import READY_FILE_VARIABLE
 
 READY_POLL_S = 0.2  # little beside the seconds that a node takes to start
@@ -75,11 +75,8 @@ def shipped(name: str) -> str:
 
 
 def environment() -> dict[str, str]:
-    """Our Fast DDS profile, unless the user has one. Its variable was renamed in Kilted."""
-    names = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
-    if any(os.environ.get(name) for name in names):
-        return {}
-    return dict.fromkeys(names, shipped("fastdds_large_clouds.xml"))
+    """For a process that publishes clouds. Each one takes 16 MiB of /dev/shm."""
+    return fastdds.environment(shipped(fastdds.PROFILE_NAME))
 
 
 def simulated_time(given: dict[str, str]) -> dict[str, bool]:
@@ -116,7 +113,6 @@ def rviz(given: dict[str, str]) -> list[Any]:
             executable="rviz2",
             arguments=arguments,
             parameters=[simulated_time(given)],
-            additional_env=environment(),
         )
     ]
 
