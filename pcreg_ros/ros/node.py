@@ -68,13 +68,14 @@ class RegistrationNode(Node):
         self._session.warm_up()
 
     def start(self) -> None:
-        session, post = self._session, self._worker.post
+        session, put = self._session, self._worker.jobs.put
         self._worker.start()
 
-        def listen(kind: Any, topic: str, qos: Any, handle: Any) -> None:
-            self.create_subscription(kind, topic, lambda message: post(lambda: handle(message)), qos)
+        def listen(kind: Any, topic: str, qos: Any, handle: Any, stream: str = "") -> None:
+            self.create_subscription(kind, topic, lambda message: put(lambda: handle(message), stream), qos)
 
-        listen(TFMessage, "/tf", profile(TF_DEPTH, reliable=False), partial(session.add_tf, static=False))
+        add_moving_tf = partial(session.add_tf, static=False)
+        listen(TFMessage, "/tf", profile(TF_DEPTH, reliable=False), add_moving_tf, stream="/tf")
         listen(TFMessage, "/tf_static", profile(TF_DEPTH, latched=True), partial(session.add_tf, static=True))
         listen(PoseWithCovarianceStamped, "initialpose", profile(1), session.add_initial_pose)
         self.create_service(Trigger, "~/reset", self._on_reset)
@@ -97,13 +98,12 @@ class RegistrationNode(Node):
 
     def _on_cloud(self, sensor_name: str, message: Any, latched: bool) -> None:
         arrival_ns, clock_ns = time.monotonic_ns(), self.get_clock().now().nanoseconds
-        self._worker.post(
-            lambda: self._session.add_cloud(sensor_name, message, arrival_ns, clock_ns, latched=latched)
-        )
+        add = partial(self._session.add_cloud, sensor_name, message, arrival_ns, clock_ns, latched=latched)
+        self._worker.jobs.put(add, sensor_name, len(message.data))
 
     def _on_report_timer(self) -> None:
         publishers = {name: cloud_input.publishers() for name, cloud_input in self._inputs.items()}
-        self._worker.post(lambda: self._report(publishers))
+        self._worker.jobs.put(lambda: self._report(publishers))
 
     def _on_parameters(self, changed: list[Parameter]) -> SetParametersResult:
         values = self._values | parameters.values_of(changed)
@@ -146,7 +146,10 @@ class RegistrationNode(Node):
                     self._session.report_error(error)
 
     def _report(self, publishers: dict[str, Publishers]) -> None:
+        dropped = self._worker.jobs.take_dropped()
+        for name in self._inputs:
+            self._session.count_dropped_clouds(name, dropped[name])
         self._outputs.diagnostics(self._session.check_health(publishers))
-        if self._had_backlog:
+        if self._had_backlog or dropped:
             memory.return_freed()
         self._had_backlog = False

@@ -1,12 +1,11 @@
 """The one thread that touches the session, so that callbacks only queue and never wait."""
 
-import queue
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import suppress
 from typing import TypeVar
 
+from pcreg_ros.ros.job_queue import Job, JobQueue
 from pcreg_ros.runtime.background import fulfil
 
 Result = TypeVar("Result")
@@ -20,7 +19,7 @@ class Worker:
 
     def __init__(self, step: Callable[[], None], on_error: Callable[[Exception], None]) -> None:
         self._step, self._on_error = step, on_error
-        self._jobs: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
+        self.jobs = JobQueue()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._loop, daemon=True)
 
@@ -31,33 +30,31 @@ class Worker:
         self._stopping.set()
         self._thread.join(STOP_WAIT_S)
 
-    def post(self, job: Callable[[], object]) -> None:
-        self._jobs.put(job)
-
     def call(self, job: Callable[[], Result]) -> Result:
         """Wait for a job's result, or its exception."""
         future: Future[Result] = Future()
-        self.post(lambda: fulfil(future, job))
+        self.jobs.put(lambda: fulfil(future, job))
         return future.result()
 
     def catch_up(self) -> None:
         """Run the jobs that are queued now. Only for `step` to call."""
-        if not self._jobs.empty():
+        if self.jobs:
             self._drain()
-            self.post(lambda: None)  # they may have made a pair, which should not wait out the idle time
+            self.jobs.put(lambda: None)  # they may have made a pair, which should not wait out the idling
 
     def _drain(self) -> None:
-        for _ in range(self._jobs.qsize()):
-            self._guarded(self._jobs.get())
+        for _ in range(len(self.jobs)):
+            if job := self.jobs.get():
+                self._guarded(job)
 
     def _loop(self) -> None:
         while not self._stopping.is_set():
-            with suppress(queue.Empty):
-                self._guarded(self._jobs.get(timeout=IDLE_S))
+            if job := self.jobs.get(IDLE_S):
+                self._guarded(job)
             self._drain()
             self._guarded(self._step)
 
-    def _guarded(self, job: Callable[[], object]) -> None:
+    def _guarded(self, job: Job) -> None:
         try:
             job()
         except Exception as error:

@@ -108,6 +108,12 @@ class Session:
         sensor.record(scan)
         self.link.pairer.add(sensor, scan)
 
+    def count_dropped_clouds(self, sensor_name: str, count: int) -> None:
+        """Those that came too fast to be added. Each source cloud would have made a pair."""
+        self.sensors[sensor_name].received += count
+        if sensor_name == SOURCE:
+            self.health.counts.dropped += count
+
     def add_tf(self, message: Any, *, static: bool) -> None:
         for stamped in message.transforms:
             try:
