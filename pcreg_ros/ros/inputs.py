@@ -31,7 +31,7 @@ class CloudInput:
 
     def match(self, settings: SensorSettings) -> None:
         """Subscribe with the most that every publisher offers, unless a policy is forced."""
-        offers = [info.qos_profile for info in self._node.get_publishers_info_by_topic(self._topic)]
+        offers = [info.qos_profile for info in self._publisher_infos()]
         reliable, latched = self._reliable, self._latched
         if offers:
             reliable = all(offer.reliability == ReliabilityPolicy.RELIABLE for offer in offers)
@@ -60,8 +60,12 @@ class CloudInput:
     def publishers(self) -> Publishers:
         return Publishers(self._topic, self._advice())
 
+    def _publisher_infos(self) -> Any:
+        """Not by the resolved name, which rclpy would remap a second time."""
+        return self._node.get_publishers_info_by_topic(self._sensor_name)
+
     def _advice(self) -> str:
-        infos = self._node.get_publishers_info_by_topic(self._topic)
+        infos = self._publisher_infos()
         if not infos:
             topics = (name for name, types in self._node.get_topic_names_and_types() if CLOUD_TYPE in types)
             others = [
