@@ -19,13 +19,26 @@ ARGUMENTS = [
         "",
         "A frame for each source, separated by commas, for drivers that give all the same.",
     ),
-    Argument("folder", "", "Where the calibration files go. By default, a new folder here."),
+    Argument(
+        "folder", "", "Where the calibration files go. By default, as config says, or a new folder here."
+    ),
     *launching.PLAYBACK_ARGUMENTS,
 ]
 
 
 def _items(text: str) -> list[str]:
     return [item.strip() for item in text.split(",") if item.strip()]
+
+
+def _calibration_files(given: dict[str, str], names: list[str]) -> list[str]:
+    folder = Path(given["folder"] or time.strftime("calibration_%Y%m%d_%H%M%S")).expanduser().resolve()
+    files = []
+    for name in names:
+        configured = None if given["folder"] else launching.parameters(given, name).get("calibration_file")
+        files.append(configured or str(folder / f"{name}.yaml"))
+    if len(set(files)) != len(files):
+        raise ValueError("config gives several sensors one calibration_file; remove it, or give folder:=")
+    return files
 
 
 def actions(context: Any) -> list[Any]:
@@ -37,18 +50,19 @@ def actions(context: Any) -> list[Any]:
         raise ValueError(
             "sources must be distinct topics, and source_frames must be empty or name a frame for each"
         )
-    folder = Path(given["folder"] or time.strftime("calibration_%Y%m%d_%H%M%S")).expanduser().resolve()
+    files = _calibration_files(given, names)
     nodes = [
         launching.registration_node(
             given,
             name,
             source,
             given["target"],
+            large_clouds=False,  # a few nodes with that profile would fill Docker's /dev/shm
             mode="calibrate",
             source_frame=frame,
-            calibration_file=str(folder / f"{name}.yaml"),
+            calibration_file=file,
         )
-        for name, source, frame in zip(names, sources, frames, strict=True)
+        for name, source, frame, file in zip(names, sources, frames, files, strict=True)
     ]
     return [*launching.bag_player(given, nodes), *(node.action for node in nodes)]
 

@@ -6,6 +6,7 @@ ROS parameters, command-line options, config/ and the docs all derive from these
 import difflib
 import math
 import os
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
@@ -26,6 +27,8 @@ class Option:
     def check(self, name: str, value: Any) -> Any:
         """The value in the default's type, or a ValueError that says what is wanted."""
         kind = type(self.default)
+        if kind is tuple and isinstance(value, str):
+            value = numbers(value, name)
         if kind is bool:
             wanted = "true or false"
             if isinstance(value, bool):
@@ -42,8 +45,8 @@ class Option:
         elif kind is tuple:
             wanted = "empty, or six numbers: the x, y and z minima, then larger maxima"
             box = tuple(value) if isinstance(value, Iterable) else (value,)
-            numbers = len(box) == 6 and all(isinstance(bound, Real) for bound in box)
-            if not box or (numbers and all(box[axis] < box[axis + 3] for axis in range(3))):
+            numeric = len(box) == 6 and all(isinstance(bound, Real) for bound in box)
+            if not box or (numeric and all(box[axis] < box[axis + 3] for axis in range(3))):
                 return tuple(map(float, box))
         else:
             wanted = f"a {'whole ' * (kind is int)}number from {self.low:g} to {self.high:g}"
@@ -51,6 +54,17 @@ class Option:
             if number and self.low <= value <= self.high:
                 return kind(value)
         raise ValueError(f"{name} must be {wanted}, not {value!r}")
+
+
+def numbers(text: str, name: str) -> list[float]:
+    words = re.findall(r"[^\s;\[\]]+", text)
+    commas = [word for word in words if "," in word]
+    if len(words) > 1 and commas and all(re.fullmatch(r"[-+]?\d+,\d+([eE][-+]?\d+)?", w) for w in commas):
+        raise ValueError(f"{name} has {commas[0]!r}, which may be one number or two; use decimal points")
+    try:
+        return [float(number) for word in words for number in word.split(",") if number]
+    except ValueError as error:
+        raise ValueError(f"{name} must be numbers separated by commas or blanks, not {text!r}") from error
 
 
 def option(
@@ -77,9 +91,13 @@ def check_fields(settings: Any) -> None:
         object.__setattr__(settings, name, spec.check(name, getattr(settings, name)))
 
 
+def closest_name(name: str, known: Mapping[str, Option]) -> str | None:
+    return next(iter(difflib.get_close_matches(name, list(known), 1)), None)
+
+
 def check_names(names: Iterable[str], known: Mapping[str, Option]) -> None:
     for name in names:
         if name not in known:
-            close = difflib.get_close_matches(str(name), list(known), 1)
-            hint = f"did you mean {close[0]!r}?" if close else f"the settings are {', '.join(known)}"
+            close = closest_name(str(name), known)
+            hint = f"did you mean {close!r}?" if close else f"the settings are {', '.join(known)}"
             raise ValueError(f"unknown setting {name!r}; {hint}")

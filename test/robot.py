@@ -4,7 +4,9 @@ import itertools
 import re
 import time
 
+from rcl_interfaces.srv import GetParameters
 from rclpy.duration import Duration
+from rclpy.parameter import parameter_value_to_python
 from support import cloud_message, ns, tf_message
 
 from pcreg_ros.io.messages import CLOUD_TYPE, POSE_TYPE, TF_TYPE, stamp_ns
@@ -89,6 +91,10 @@ class Robot:
             return next((edge for edge in edges if child in (None, edge.child)), None)
 
         return self.until(look, lambda _: self.send_pair(pair, stamp_s))
+
+    def parameters(self, *names, node="/pcreg"):
+        values = self.peer.call(f"{node}/get_parameters", GetParameters, names=list(names)).values
+        return dict(zip(names, map(parameter_value_to_python, values), strict=True))
 
     def stamped(self, topic, stamp_s):
         return wait_for(

@@ -23,7 +23,7 @@ def config() -> str:
     ]
     for name, option in ALL_OPTIONS.items():
         lines += textwrap.wrap(_text(option), 110, initial_indent="    # ", subsequent_indent="    # ")
-        # ROS cannot read an empty list.
+        # Other nodes that share the file could not read an empty list.
         lines += [
             f"    # {name}: {[10.0, 2.0, 0.5] if option.lengths else [-50.0, -50.0, -2.0, 50.0, 50.0, 10.0]}"
             if option.default == ()
@@ -43,7 +43,14 @@ def page() -> str:
     return (
         "# Settings\n\n"
         "None has to be set. Each is a parameter of the node, which can change while it runs, and an\n"
-        "option of `pcreg` with dashes for underscores. `pcreg --config` reads the node's file.\n\n"
+        "option of `pcreg` with dashes for underscores.\n\n"
+        "## Parameter files\n\n"
+        "The node, `config:=` and `pcreg --config` read the same files, such as `config/pcreg.yaml` or the\n"
+        "output of `ros2 param dump`. Every section that matches the node's full name counts, and a later\n"
+        "one wins. `null` is the default, `[]` is empty, and a list may mix whole and decimal numbers.\n\n"
+        "`--config` takes the settings of the file's `pcreg`, in whatever namespace, or else of the node\n"
+        "that has any. If there are several, choose with `--node /left/pcreg`. An unknown name is an error\n"
+        "under a node's own name, and a warning under `/**`. A flat mapping of settings also works.\n\n"
         "## The engine\n\nAlso the fields of `pcreg_ros.Settings`, and keywords of `pcreg_ros.register`.\n\n"
         f"{table(Settings)}\n## Streams\n\nFor the node and `pcreg bag`. "
         f"Only the node has the four for QoS.\n\n{table(StreamSettings)}"

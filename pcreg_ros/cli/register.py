@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from pcreg_ros.cli.common import REJECTED, check_outputs, pose_text
-from pcreg_ros.cli.setting_options import numbers, with_settings
-from pcreg_ros.options import options
+from pcreg_ros.cli.setting_options import with_settings
+from pcreg_ros.options import numbers, options
 from pcreg_ros.registration.settings import Settings
 from pcreg_ros.stream.settings import StreamSettings
 

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from pcreg_ros.options import check_names
-from pcreg_ros.stream.settings import ALL_OPTIONS, RCLPY_PARAMETERS, StreamSettings
+from pcreg_ros.cli.config_file import read_config
+from pcreg_ros.stream.settings import ALL_OPTIONS, StreamSettings
 
 Command = Callable[..., None]
 
@@ -20,11 +20,12 @@ def with_settings(names: Iterable[str]) -> Callable[[Command], Command]:
 
     def decorate(command: Command) -> Command:
         @wraps(command)
-        def run(config: Path | None, **arguments: Any) -> None:
+        def run(config: Path | None, node: str | None, **arguments: Any) -> None:
             given = {name: value for name in chosen if (value := arguments.pop(name)) is not None}
-            given |= {name: numbers(given[name], name) for name in given if chosen[name].default == ()}
+            if node and not config:
+                raise ValueError("--node chooses a section of --config, which is not given")
             command(
-                settings=StreamSettings.from_values((read_config(config) if config else {}) | given),
+                settings=StreamSettings.from_values((read_config(config, node) if config else {}) | given),
                 **arguments,
             )
 
@@ -35,7 +36,10 @@ def with_settings(names: Iterable[str]) -> Callable[[Command], Command]:
             )
 
         own = [p for p in inspect.signature(command).parameters.values() if p.name != "settings"]
-        added = [parameter("config", Path, "A parameter file, as the node takes. Options override it.")]
+        added = [
+            parameter("config", Path, "A parameter file, as the node takes. Options override it."),
+            parameter("node", str, "Whose settings to take from --config, such as /left/pcreg."),
+        ]
         for name, option in chosen.items():
             choices = f" One of: {', '.join(option.choices)}." if option.choices else ""
             default = f" [default: {option.default}]" if option.default not in ("", ()) else ""
@@ -46,48 +50,3 @@ def with_settings(names: Iterable[str]) -> Callable[[Command], Command]:
         return run
 
     return decorate
-
-
-def numbers(text: str, name: str) -> list[float]:
-    try:
-        return [float(word) for word in text.translate(str.maketrans(",;[]", "    ")).split()]
-    except ValueError as error:
-        raise ValueError(f"{name} must be numbers separated by commas or blanks, not {text!r}") from error
-
-
-def read_config(path: Path) -> dict[str, Any]:
-    """The values under `pcreg` or `/**` in a ROS parameter file, or those of a flat mapping."""
-    import yaml
-
-    try:
-        content = yaml.safe_load(path.read_bytes()) or {}
-        if not isinstance(content, dict):
-            raise ValueError("it is not a mapping of settings")
-        sections = {
-            str(node): v["ros__parameters"] or {}
-            for node, v in content.items()
-            if isinstance(v, dict) and "ros__parameters" in v
-        }
-        ours = [
-            v
-            for node, v in sections.items()
-            if len(sections) == 1 or node.rpartition("/")[2] in ("pcreg", "**", "*")
-        ]
-        if sections and not ours:
-            raise ValueError(f"none of its nodes ({', '.join(sections)}) is pcreg")
-        values = {
-            k: v
-            for section in ours or [content]
-            for k, v in dict(section).items()
-            if not str(k).startswith(RCLPY_PARAMETERS)
-        }
-        check_names(values, ALL_OPTIONS)
-        # YAML 1.1 reads 1e-3 as text, and ROS as a number.
-        values |= {
-            k: float(v)
-            for k, v in values.items()
-            if isinstance(v, str) and type(ALL_OPTIONS[k].default) is float
-        }
-        return {name: ALL_OPTIONS[name].check(name, value) for name, value in values.items()}
-    except (yaml.YAMLError, TypeError, ValueError) as error:
-        raise ValueError(f"{path}: {error}") from error

@@ -10,14 +10,21 @@ from typing import Any
 from ament_index_python.packages import get_package_share_directory
 from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, Shutdown, TimerAction
 from launch_ros.actions import Node
-from launch_ros.parameter_descriptions import ParameterValue
 
 from pcreg_ros.ros import fastdds
+from pcreg_ros.ros.bag_play import play_command
 from pcreg_ros.ros.readiness import READY_FILE_VARIABLE
+from pcreg_ros.stream.parameter_file import (
+    ANY_NODE,
+    NODE_NAME,
+    Section,
+    full_name,
+    merge,
+    read_sections,
+    write_sections,
+)
 
 READY_POLL_S = 0.2  # little beside the seconds that a node takes to start
-MATCHING_DELAY_S = "1"  # for the nodes to discover the player's publishers
-CLOCK_RATE_HZ = "100"  # ten ticks to a LiDAR's sweep
 
 
 @dataclass(frozen=True)
@@ -38,7 +45,7 @@ PLAYBACK_ARGUMENTS = [
     Argument("config", "", "A parameter file. config/pcreg.yaml lists the parameters."),
     Argument("bag", "", "A bag to play once the node is ready. It turns on simulated time."),
     Argument("loop", "false", "Play the bag again and again."),
-    Argument("use_sim_time", "false", "Follow /clock."),
+    Argument("use_sim_time", "", "Follow /clock. It overrides bag and the parameter file."),
 ]
 
 
@@ -63,7 +70,6 @@ def flag(given: dict[str, str], name: str) -> bool:
 
 
 def existing_path(given: dict[str, str], name: str) -> str:
-    """Launch itself would skip a missing parameter file with only a warning."""
     path = Path(given[name]).expanduser()
     if not path.exists():
         raise ValueError(f"{name}: {path} does not exist")
@@ -79,24 +85,35 @@ def environment() -> dict[str, str]:
     return fastdds.environment(shipped(fastdds.PROFILE_NAME))
 
 
-def simulated_time(given: dict[str, str]) -> dict[str, bool]:
-    return {"use_sim_time": bool(given["bag"]) or flag(given, "use_sim_time")}
+def parameters(given: dict[str, str], name: str) -> dict[str, Any]:
+    """What config, bag and use_sim_time give a node. One of another name also takes what is for pcreg."""
+    sections = read_sections(Path(existing_path(given, "config"))) if given["config"] else []
+    usual, own = (full_name(given.get("ros_namespace", ""), node) for node in (NODE_NAME, name))
+    values = merge(section for section in sections if section.matches(usual))
+    values |= merge(section for section in sections if section.matches(own) and not section.matches(usual))
+    if given.get("use_sim_time"):
+        values["use_sim_time"] = flag(given, "use_sim_time")
+    elif given["bag"]:
+        values["use_sim_time"] = True
+    return values
 
 
 def registration_node(
-    given: dict[str, str], name: str, source: str, target: str, **texts: str
+    given: dict[str, str], name: str, source: str, target: str, *, large_clouds: bool = True, **texts: str
 ) -> LaunchedNode:
-    """`texts` are parameters. They stay text, whatever they look like to YAML."""
-    config = [existing_path(given, "config")] if given["config"] else []
-    overrides = {key: ParameterValue(value, value_type=str) for key, value in texts.items() if value}
-    ready_file = temporary_folder() / "ready"
+    """`texts` are parameters, which override the file unless they are empty."""
+    values = parameters(given, name) | {key: text for key, text in texts.items() if text}
+    folder = temporary_folder()
+    ready_file, parameter_file = folder / "ready", folder / "parameters.yaml"
+    # One section, since rcl ranks sections by where each name first comes, and not by their files' order.
+    write_sections([Section(ANY_NODE, values)], parameter_file)
     action = Node(
         package="pcreg_ros",
         executable="registration_node",
         name=name,
-        parameters=[*config, {**overrides, **simulated_time(given)}],
+        parameters=[str(parameter_file)],
         remappings=[("source", source), ("target", target)],
-        additional_env={**environment(), READY_FILE_VARIABLE: str(ready_file)},
+        additional_env={**(environment() if large_clouds else {}), READY_FILE_VARIABLE: str(ready_file)},
         output="screen",
         on_exit=Shutdown(),
     )
@@ -107,12 +124,13 @@ def rviz(given: dict[str, str]) -> list[Any]:
     if not flag(given, "rviz"):
         return []
     arguments = ["-d", shipped("pcreg.rviz")]
+    clock = {key: value for key, value in parameters(given, NODE_NAME).items() if key == "use_sim_time"}
     return [
         Node(
             package="rviz2",
             executable="rviz2",
             arguments=arguments,
-            parameters=[simulated_time(given)],
+            parameters=[clock] if clock else [],
         )
     ]
 
@@ -133,8 +151,5 @@ def when_ready(nodes: list[LaunchedNode], action: Any) -> Any:
 def bag_player(given: dict[str, str], nodes: list[LaunchedNode]) -> list[Any]:
     if not given["bag"]:
         return []
-    bag = existing_path(given, "bag")
-    command = ["ros2", "bag", "play", bag, "--delay", MATCHING_DELAY_S, "--clock", CLOCK_RATE_HZ]
-    if flag(given, "loop"):
-        command.append("--loop")
+    command = play_command(Path(existing_path(given, "bag")), loop=flag(given, "loop"))
     return [when_ready(nodes, ExecuteProcess(cmd=command, additional_env=environment(), output="screen"))]

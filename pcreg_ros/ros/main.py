@@ -3,8 +3,10 @@
 import os
 import signal
 import sys
+import tempfile
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import NoReturn
 
 from pcreg_ros.ros import memory
@@ -39,9 +41,12 @@ def _run() -> None:
     from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions
 
+    from pcreg_ros.ros import arguments
     from pcreg_ros.ros.node import RegistrationNode
 
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    with tempfile.TemporaryDirectory() as folder:
+        words = arguments.for_rcl(sys.argv, Path(folder))
+        rclpy.init(args=words, signal_handler_options=SignalHandlerOptions.NO)
     try:
         node = RegistrationNode()
         node.warm_up()

@@ -29,6 +29,7 @@ from pcreg_ros.stream.events import (
 )
 from pcreg_ros.stream.health import Publishers
 from pcreg_ros.stream.notices import Notice, StreamCode, Throttle, log
+from pcreg_ros.stream.parameter_file import NODE_NAME
 from pcreg_ros.stream.session import Session
 from pcreg_ros.stream.settings import StreamSettings
 
@@ -55,7 +56,7 @@ class RosLog(logging.Handler):
 
 class RegistrationNode(Node):
     def __init__(self) -> None:
-        super().__init__("pcreg", automatically_declare_parameters_from_overrides=True)
+        super().__init__(NODE_NAME, automatically_declare_parameters_from_overrides=True)
         log.addHandler(RosLog(self))
         self._values = parameters.declare(self)
         self._session = Session(StreamSettings.from_values(self._values), time.monotonic_ns, live=True)

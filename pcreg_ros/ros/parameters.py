@@ -24,11 +24,11 @@ def declare(node: Node) -> dict[str, Any]:
         except ValueError as error:  # not fatal: a file's /** section also serves other nodes
             log.warning(Notice(StreamCode.UNKNOWN_PARAMETER, f"ignored {error}", name))
     for name, option in ALL_OPTIONS.items():
-        if name in given:
-            option.check(name, given[name])
+        value = option.check(name, given.get(name, option.default))
         if node.has_parameter(name):
             node.undeclare_parameter(name)
-        node.declare_parameter(name, None if option.default == () else option.default, _descriptor(option))
+        declared = list(value) if isinstance(value, tuple) else value
+        node.declare_parameter(name, declared, _descriptor(option), ignore_override=True)
     return given
 
 

@@ -4,7 +4,8 @@ from itertools import pairwise
 
 import pytest
 import yaml
-from support import assert_pose, needs_open3d, rig, scan
+from bag_forms import write_bag
+from support import POSE_A, assert_pose, needs_open3d, rig, scan, tf_message
 
 pytest.importorskip("launch_ros", reason="launch_ros is not installed")
 
@@ -27,6 +28,28 @@ def test_register_launch_remaps_and_reads_a_config(start, street, tmp_path):
     assert_pose(robot.register(street, 1.7e9, "renamed").T_parent_child, street.T_target_source)
 
 
+def test_only_the_arguments_that_are_given_override_the_config(start, tmp_path):
+    (tmp_path / "c.yaml").write_text(
+        "/**:\n  ros__parameters: {use_sim_time: true, model: pcrnet}\n"
+        "pcreg:\n  ros__parameters: {mode: calibrate, source_box_m: []}\n"
+    )
+    robot = start(command=[*LAUNCH, "register.launch.py", f"config:={tmp_path / 'c.yaml'}", "mode:=track"])
+    wanted = {"use_sim_time": True, "model": "pcrnet", "mode": "track"}
+    assert robot.parameters(*wanted) == wanted
+
+
+def test_a_rigs_node_takes_what_is_for_pcreg_and_then_what_is_for_itself(start, tmp_path):
+    (tmp_path / "c.yaml").write_text(
+        f"pcreg_left:\n  ros__parameters: {{attempts: 2, calibration_file: {tmp_path}/left.yaml}}\n"
+        "pcreg:\n  ros__parameters: {attempts: 3, calibration_pairs: 9, use_sim_time: true}\n"
+    )
+    arguments = ["target:=/top", "sources:=/left", "source_frames:=y", "use_sim_time:=false"]
+    robot = start(command=[*LAUNCH, "rig.launch.py", *arguments, f"config:={tmp_path / 'c.yaml'}"])
+    wanted = {"attempts": 2, "calibration_pairs": 9, "use_sim_time": False, "source_frame": "y"}
+    wanted["calibration_file"] = str(tmp_path / "left.yaml")
+    assert robot.parameters(*wanted, node="/pcreg_left") == wanted
+
+
 def test_a_missing_config_is_an_error(stack):
     launch = stack.enter_context(Process([*LAUNCH, "register.launch.py", "config:=nowhere.yaml"]))
     launch.wait_for("nowhere.yaml does not exist")
@@ -46,7 +69,8 @@ def test_demo_launch_needs_no_hardware_and_starts_whatever_the_form_of_the_log(s
 
 
 def test_a_node_that_fails_to_start_ends_the_launch_and_no_bag_is_played(stack, tmp_path):
-    launch = stack.enter_context(Process([*LAUNCH, "register.launch.py", "mode:=fast", f"bag:={tmp_path}"]))
+    bag = write_bag(tmp_path / "bag", [("/tf", 1, tf_message("a", "b", POSE_A))])
+    launch = stack.enter_context(Process([*LAUNCH, "register.launch.py", "mode:=fast", f"bag:={bag}"]))
     launch.wait_for("mode must be one of")
     launch.child.wait(PATIENCE_S)
     assert "[ros2-" not in launch.output

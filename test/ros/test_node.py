@@ -35,7 +35,7 @@ from pcreg_ros.stream.settings import ALL_OPTIONS
 
 pytest.importorskip("rclpy", reason="ROS 2 is not installed")
 
-from rcl_interfaces.srv import DescribeParameters
+from rcl_interfaces.srv import DescribeParameters, ListParameters
 from rosgraph_msgs.msg import Clock
 from std_srvs.srv import Trigger
 
@@ -434,3 +434,43 @@ def test_initialpose_chooses_between_the_two_ways_round_a_bare_room(start, tmp_p
     robot.connect("/initialpose", POSE_TYPE).publish(pose_message("map", T_map_side, 0, build))
     edge = robot.until(robot.peer.edges, lambda n: robot.send("source", pair.source, 100 + n / 10))[0]
     assert_pose(edge.T_parent_child, T_map_side)
+
+
+def test_the_node_starts_on_its_own_parameter_dump(start, tmp_path):
+    def dump(robot):
+        names = robot.peer.call("/pcreg/list_parameters", ListParameters).result.names
+        return robot.parameters(*names)
+
+    first = start(source_frame="'007'", target_box_m="[-9.0,-9.0,-9.0,9.0,9.0,9.5]")
+    dumped = dump(first)
+    first.node.stop()
+    (tmp_path / "dump.yaml").write_text(yaml.safe_dump({"/pcreg": {"ros__parameters": dumped}}))
+    assert (dumped["source_box_m"], dumped["source_frame"]) == ([], "007")
+    assert dump(start(command=[*NODE, "--ros-args", "--params-file", tmp_path / "dump.yaml"])) == dumped
+
+
+def test_a_list_may_be_empty_null_or_of_whole_and_decimal_numbers(start, tmp_path):
+    (tmp_path / "p.yaml").write_text(
+        "/**:\n  ros__parameters: {source_box_m: [0, 0, 0, 1, 1, 1], theirs: [], model: null}\n"
+        "pcreg:\n  ros__parameters: {source_box_m: [], target_box_m: [-9, -9, -1.5, 9, 9, 1e1]}\n"
+    )
+    robot = start("--params-file", tmp_path / "p.yaml", initial_pose="[1, 2, 0.5]")
+    assert robot.parameters("source_box_m", "target_box_m", "initial_pose", "model") == {
+        "source_box_m": [],
+        "target_box_m": [-9, -9, -1.5, 9, 9, 10],
+        "initial_pose": [1, 2, 0.5],
+        "model": "prnet",
+    }
+    as_ros2_param_set_sends_it = "[-9, -9, -1.5, 9, 9, 9]"
+    assert robot.peer.set_parameters(source_box_m=as_ros2_param_set_sends_it).successful
+
+
+def test_swapped_topics_are_each_matched_to_their_own_publisher(start, street):
+    robot = start("-r", "source:=/target", "-r", "target:=/source")
+    robot.connect("/target")
+    robot.connect("/source", reliable=False)
+    edge = robot.until(
+        robot.peer.edges, lambda n: robot.send_pair(replace(street, source=street.source[::7]), 1 + n)
+    )[0]
+    assert (edge.parent, edge.child) == ("side", "top")
+    assert "/target is now read as" not in robot.node.output
