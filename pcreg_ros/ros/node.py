@@ -118,7 +118,8 @@ class RegistrationNode(Node):
 
     def _on_reset(self, _: Any, response: Any) -> Any:
         self._worker.call(self._session.reset)
-        response.success, response.message = True, "forgot the last pose and the calibration"
+        response.success = True
+        response.message = "forgot the last pose and the calibration; tf listeners keep what they have heard"
         return response
 
     def _on_save(self, _: Any, response: Any) -> Any:

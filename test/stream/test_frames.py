@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -132,7 +134,7 @@ def test_a_transform_waits_for_odometry_and_is_withheld_without_it(caplog):
     assert "odom -> base is missing" in caplog.text
 
 
-def test_a_latched_edge_is_withdrawn_when_its_child_gets_another_parent():
+def test_a_latched_edge_gives_way_when_its_child_gets_another_parent():
     tree = FrameTree()
     sender = broadcaster(tree, tf_discovery_s=0)
     sender.offer(Edge("top", "lidar", POSE_A, 1, static=True), 0)
@@ -142,3 +144,44 @@ def test_a_latched_edge_is_withdrawn_when_its_child_gets_another_parent():
     assert [edge.child for edge in sender.due(0)[0].edges] == ["lidar_registered"]
     tree.add(Edge("other", "lidar_registered", POSE_B, 0, True))
     assert sender.due(0) == [StaticTransformsChanged(())]
+
+
+def published(sender):
+    edges = []
+    for due in sender.due(0):
+        edges += due.edges if isinstance(due, StaticTransformsChanged) else [due.edge]
+    return edges
+
+
+def test_inverting_a_latched_edge_renews_it_for_listeners_instead_of_making_a_loop(caplog):
+    sender = broadcaster(FrameTree(), tf_discovery_s=0)
+    sender.offer(Edge("top", "lidar", POSE_A, 1, static=True), 0)
+    listener = tree_of(published(sender))
+    sender.withdraw()
+    sender.settings = replace(sender.settings, invert_tf=True)
+    assert not published(sender)
+    assert "running listeners keep it until lidar gets a new edge" in caplog.text
+    sender.offer(Edge("top", "lidar", POSE_B, 2, static=True), 0)
+    (edge,) = published(sender)
+    listener.add(edge)
+    assert (edge.parent, edge.child) == ("top", "lidar")
+    assert np.allclose(listener.lookup("top", "lidar", 0), POSE_B)
+    assert "lidar -> top would make a loop" in caplog.text
+
+
+@given(forests(), st.lists(st.tuples(frames, frames, st.booleans(), st.booleans()), max_size=8))
+def test_no_change_of_settings_makes_a_loop_with_a_static_edge_that_a_listener_kept(forest, results):
+    edges, _ = forest
+    sender = broadcaster(tree_of(edges), tf_discovery_s=0)
+    parents = {edge.child: edge.parent for edge in edges}
+    for stamp_ns, (target, source, static, inverted) in enumerate(results):
+        sender.withdraw()
+        sender.settings = replace(sender.settings, invert_tf=inverted)
+        sender.offer(Edge(target, source, POSE_A, stamp_ns, static), 0)
+        (edge,) = published(sender)
+        frame = edge.parent
+        while frame:
+            assert frame != edge.child
+            frame = parents.get(frame)
+        if static:
+            parents[edge.child] = edge.parent

@@ -1,4 +1,4 @@
-"""Which tf edge carries a result, and when. No frame is ever given a second parent."""
+"""Which tf edge carries a result, and when. No frame is ever given a second parent, and no loop is made."""
 
 from collections import deque
 from dataclasses import dataclass, replace
@@ -12,6 +12,7 @@ from pcreg_ros.stream.events import StaticTransformsChanged, TransformDue
 from pcreg_ros.stream.notices import Notice, StreamCode, log
 from pcreg_ros.stream.settings import StreamSettings
 from pcreg_ros.stream.tf.correction import REPEAT_NS, Correction
+from pcreg_ros.stream.tf.latched import LatchedEdges
 from pcreg_ros.stream.tf.tree import FrameTree
 
 ODOMETRY_WAIT_NS = NS  # odometry for a stamp may come after the cloud, but not this long after
@@ -33,17 +34,23 @@ class Pending:
 def fit_into_tree(tree: FrameTree, wanted: Edge) -> Edge:
     """An edge that gives `wanted` and can be added to the tree."""
     if tree.common_ancestor(wanted.parent, wanted.child):
-        child = f"{wanted.child}_registered"
-        if len(tree.lineage(child)) > 1 or child in tree.lineage(wanted.parent):
-            raise NoEdgeError(
-                f"{child} already has another place in the tree; set source_frame to a new name"
-            )
-        return replace(wanted, child=child)
+        return _to_new_frame(tree, wanted)
     root = tree.lineage(wanted.child)[-1]
     T_root_child = tree.lookup(root, wanted.child, wanted.stamp_ns)
     if T_root_child is None:
         raise NoEdgeError(f"{root} -> {wanted.child} is missing from /tf at {wanted.stamp_ns / NS:.3f} s")
     return replace(wanted, child=root, T_parent_child=wanted.T_parent_child @ invert(T_root_child))
+
+
+def _to_new_frame(tree: FrameTree, wanted: Edge) -> Edge:
+    child = f"{wanted.child}_registered"
+    if len(tree.lineage(child)) > 1 or child in tree.lineage(wanted.parent):
+        raise NoEdgeError(f"{child} already has another place in the tree; set source_frame to a new name")
+    return replace(wanted, child=child)
+
+
+def _inverted(edge: Edge) -> Edge:
+    return replace(edge, parent=edge.child, child=edge.parent, T_parent_child=invert(edge.T_parent_child))
 
 
 class Broadcaster:
@@ -55,6 +62,7 @@ class Broadcaster:
         self._sent: deque[Edge] = deque(maxlen=REMEMBERED)
         self._wanted_static: Edge | None = None
         self._latched: Edge | None = None
+        self._ever_latched = LatchedEdges(tree)
         self._correction: Correction | None = None
         self._corrected_ns = 0
         self.expired = False  # a correction has, and no pose has come since
@@ -70,11 +78,7 @@ class Broadcaster:
         return self._first_pair_ns is None or now_ns - self._first_pair_ns < self.settings.tf_discovery_s * NS
 
     def oriented(self, result: Edge) -> Edge:
-        if not self.settings.invert_tf:
-            return result
-        return replace(
-            result, parent=result.child, child=result.parent, T_parent_child=invert(result.T_parent_child)
-        )
+        return _inverted(result) if self.settings.invert_tf else result
 
     def offer(self, result: Edge, now_ns: int, covariance: Floats | None = None) -> None:
         """Queue target -> source for the next `due`. With a covariance, it may hold beyond its stamp."""
@@ -96,7 +100,24 @@ class Broadcaster:
             self._correction = None
         if self.discovering(now_ns) and not flush:
             return []
-        return [*self._dynamic(now_ns, flush), *self._static()]
+        return [*self._static(), *self._dynamic(now_ns, flush)]
+
+    def _fit(self, wanted: Edge) -> Edge:
+        """Into the tree as listeners have it, with whatever we once latched."""
+        edge = fit_into_tree(self._tree, wanted)
+        if not self._ever_latched.would_loop(edge):
+            return edge
+        cause = f"{edge.parent} -> {edge.child} would make a loop with an edge that this node latched"
+        remedy = "restart it and its listeners"
+        # Renewing the old edge, rather than adding one beside it, leaves no stale calibration behind.
+        edge = fit_into_tree(self._tree, _inverted(wanted))
+        if not (wanted.static and edge in self._ever_latched):
+            edge = _to_new_frame(self._tree, wanted)
+        if self._ever_latched.would_loop(edge):
+            raise NoEdgeError(f"{cause}; {remedy}")
+        text = f"{cause}, so {edge.parent} -> {edge.child} is used; to change that, {remedy}"
+        log.warning(Notice(StreamCode.NEW_EDGE, text, cause))
+        return edge
 
     def _dynamic(self, now_ns: int, flush: bool) -> list[TransformDue]:
         due = []
@@ -104,7 +125,7 @@ class Broadcaster:
         self._pending.clear()
         for pending in queued:
             try:
-                edge = fit_into_tree(self._tree, pending.wanted)
+                edge = self._fit(pending.wanted)
             except NoEdgeError as error:
                 if flush or now_ns - pending.since_ns > ODOMETRY_WAIT_NS:
                     _warn_unpublished(pending.wanted, error)
@@ -147,19 +168,24 @@ class Broadcaster:
 
     def _static(self) -> list[StaticTransformsChanged]:
         edge, latched = self._fitted_static(), self._latched
+        if latched and (edge is None or edge.child != latched.child):
+            name = f"{latched.parent} -> {latched.child}"
+            text = f"stopped latching {name}; running listeners keep it until {latched.child} gets a new edge"
+            log.warning(Notice(StreamCode.NEW_EDGE, text, text))
         if edge is None:
             self._latched = None
             return [StaticTransformsChanged(())] if latched else []
         if latched and _same(edge, latched):
             return []
         self._latched = edge
+        self._ever_latched.add(edge)
         return [StaticTransformsChanged((self._send(edge),))]
 
     def _fitted_static(self) -> Edge | None:
         if self._wanted_static is None or not self.settings.publish_tf:
             return None
         try:
-            return fit_into_tree(self._tree, self._wanted_static)
+            return self._fit(self._wanted_static)
         except NoEdgeError as error:
             _warn_unpublished(self._wanted_static, error)
             return None
@@ -167,7 +193,7 @@ class Broadcaster:
     def _send(self, edge: Edge) -> Edge:
         last = self._sent[-1] if self._sent else None
         if not last or (last.parent, last.child) != (edge.parent, edge.child):
-            instead = f", and withdrew {last.parent} -> {last.child}" if last else ""
+            instead = f", after {last.parent} -> {last.child}" if last else ""
             change = f"{edge.parent} -> {edge.child}{instead}"
             log.info(Notice(StreamCode.NEW_EDGE, f"publishing {change}", change))
         self._sent.append(edge)
