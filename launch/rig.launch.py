@@ -2,12 +2,12 @@
 
 import re
 import time
-from pathlib import Path
 from typing import Any
 
 from launch import LaunchDescription
 from launch.actions import OpaqueFunction
 
+from pcreg_ros.io.user_paths import user_path
 from pcreg_ros.ros import launching
 from pcreg_ros.ros.launching import Argument
 
@@ -31,7 +31,7 @@ def _items(text: str) -> list[str]:
 
 
 def _calibration_files(given: dict[str, str], names: list[str]) -> list[str]:
-    folder = Path(given["folder"] or time.strftime("calibration_%Y%m%d_%H%M%S")).expanduser().resolve()
+    folder = user_path(given["folder"] or time.strftime("calibration_%Y%m%d_%H%M%S")).resolve()
     files = []
     for name in names:
         configured = None if given["folder"] else launching.parameters(given, name).get("calibration_file")

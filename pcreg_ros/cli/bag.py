@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from pcreg_ros.cli.common import REJECTED, check_outputs, log_to_stderr, pose_text
+from pcreg_ros.cli.common import REJECTED, check_picture, log_to_stderr, pose_text
 from pcreg_ros.cli.setting_options import with_settings
+from pcreg_ros.io.atomic import draft_for, put_in_place
+from pcreg_ros.io.safe_outputs import check_outputs, holds_result, places_for
 from pcreg_ros.stream.settings import ALL_OPTIONS, SOURCE, TARGET, StreamSettings
 
 if TYPE_CHECKING:
@@ -24,6 +26,7 @@ def bag(
     path: Annotated[Path, Argument(metavar="BAG", help="A bag's folder, or a .mcap, .db3 or .bag file.")],
     *,
     settings: StreamSettings,
+    setting_files: list[Path | None],
     source: Annotated[str | None, Option(help="The topic to move. Alone, it gives odometry.")] = None,
     target: Annotated[str | None, Option(help="The topic that stays.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object for each pair.")] = False,
@@ -36,12 +39,13 @@ def bag(
     """Run a recording through the node's logic, or list its cloud topics. Exits 0 if any pair is accepted."""
     from pcreg_ros.io.bags.reader import Bag
 
-    calibration, map_file = _optional_path(settings.calibration_file), _optional_path(settings.target_file)
-    check_outputs([trajectory, output, calibration], [path, map_file], plot)
+    map_file = settings.target_path
     with Bag(path) as opened:
         if not (source or target):
             _list_topics(opened, as_json)
             return
+        check_picture(plot)
+        check_outputs([trajectory, plot, output, settings.calibration_path], [path, *setting_files])
         if source and target and map_file:
             raise ValueError("give --target or target_file, not both")
         topics = [opened.cloud_topic(name) for name in (source, target) if name]
@@ -52,13 +56,9 @@ def bag(
         if settings.mode == "calibrate":
             _print_calibration(session.link, as_json)
         opened.check_whole()
-    if lost := session.steps and session.steps.lost:
+    if lost := _lost_the_way(session):
         print("pcreg: odometry lost the way, so the trajectory ends early", file=sys.stderr)
     raise Exit(0 if session.link.measurement and not lost else REJECTED)
-
-
-def _optional_path(name: str) -> Path | None:
-    return Path(name).expanduser() if name else None
 
 
 def _list_topics(opened: "Bag", as_json: bool) -> None:
@@ -95,24 +95,47 @@ def _run(
         writer = stack.enter_context(new_bag(output)) if output else None
         replay = Replay(opened, settings, cloud_topics, writer)
         replay.session.warm_up()
-        poses = stack.enter_context(Trajectory(trajectory, plot, chained=replay.session.steps is not None))
+        session = replay.session
+        tum, picture = (stack.enter_context(draft_for(file)) if file else None for file in (trajectory, plot))
         messages = sum(opened.count(topic) for topic in replay.topics)
-        progress = stack.enter_context(tqdm(total=messages, unit="msg", disable=None, leave=False))
-        for event in replay.run(progress.update):
-            match event:
-                case PairRegistered(pair, result):
-                    poses.add(pair, result)
-                    tqdm.write(_json_line(event) if as_json else _text_line(event))
-                case SaveFailed(error):
-                    save_error = error  # raised once the other outputs are safely written
-    counts = replay.session.health.counts
+        with (
+            Trajectory(tum, picture, chained=session.steps is not None) as poses,
+            tqdm(total=messages, unit="msg", disable=None, leave=False) as progress,
+        ):
+            for event in replay.run(progress.update):
+                match event:
+                    case PairRegistered(pair, result):
+                        poses.add(pair, result)
+                        tqdm.write(_json_line(event) if as_json else _text_line(event))
+                    case SaveFailed(error):
+                        save_error = error  # raised once the other outputs are safely written
+        whole = session.health.counts.accepted > 0 and not opened.damage and not _lost_the_way(session)
+        for draft, file in ((tum, trajectory), (picture, plot)):
+            if draft and file:
+                _keep(draft, file, whole)
+    counts = session.health.counts
     if pairs := counts.accepted + counts.rejected:
         print(f"{counts.accepted} of {pairs} pairs accepted", file=sys.stderr)
     elif not opened.damage:
         print(replay.why_no_pairs(), file=sys.stderr)
     if save_error:
         raise save_error
-    return replay.session
+    return session
+
+
+def _lost_the_way(session: "Session") -> bool:
+    return bool(session.steps and session.steps.lost)
+
+
+def _keep(draft: Path, path: Path, whole: bool) -> None:
+    (place,) = places_for([path], whole=whole)
+    if place == path:
+        put_in_place(draft, path)
+    elif holds_result(draft):
+        put_in_place(draft, place)
+        print(f"pcreg: the run is not whole, so {path} is kept, and {place} written", file=sys.stderr)
+    else:
+        print(f"pcreg: no pose was accepted, so {path} is kept", file=sys.stderr)
 
 
 def _json_line(event: "PairRegistered") -> str:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
+from pcreg_ros.io.safe_outputs import check_outputs
 from pcreg_ros.registration.codes import Code
 from pcreg_ros.stream.notices import Notice, Throttle, log
 
@@ -43,29 +44,16 @@ def log_to_stderr() -> None:
     log.addHandler(handler)
 
 
-def check_outputs(
-    outputs: Iterable[Path | None], inputs: Iterable[Path | None], plot: Path | None = None
-) -> None:
-    """Refuse, before any work, an output that would replace an input, a bag or another output."""
+def check_picture(plot: Path | None) -> None:
     if plot and plot.suffix.lower() not in PICTURES:
         raise ValueError(f"{plot}: a picture can be written as {' '.join(PICTURES)}")
-    taken = [path.resolve() for path in inputs if path]
-    taken += [file for folder in taken if folder.is_dir() for file in folder.iterdir()]
-    for path in filter(None, (*outputs, plot)):
-        if any(
-            path.resolve() == other or (path.exists() and other.exists() and path.samefile(other))
-            for other in taken
-        ):
-            raise ValueError(f"{path} is an input or another output, and is never overwritten")
-        if path.is_dir() or (path.exists() and path.suffix in (".mcap", ".db3", ".bag")):
-            raise ValueError(f"{path} exists, and a bag or a folder is never overwritten")
-        taken.append(path.resolve())
 
 
 def check_new_weights(path: Path) -> None:
     card = path.with_suffix(".md")
     if card == path or path.exists() or card.exists():
         raise ValueError(f"{path} or its model card {card} exists; choose another name")
+    check_outputs([path, card], [])
 
 
 def pose_text(T: "Transform") -> str:

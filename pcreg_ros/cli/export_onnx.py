@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from pcreg_ros.cli.common import check_outputs
+from pcreg_ros.io.safe_outputs import check_outputs
 
 
 def export(

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from pcreg_ros.cli.common import REJECTED, check_outputs, log_to_stderr
+from pcreg_ros.cli.common import REJECTED, check_picture, log_to_stderr
 from pcreg_ros.cli.setting_options import with_settings
+from pcreg_ros.io.safe_outputs import check_outputs, places_for
 from pcreg_ros.stream.settings import StreamSettings
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ def make_map(
     path: Annotated[Path, Argument(metavar="BAG", help="A bag, or a folder of cloud files in name order.")],
     *,
     settings: StreamSettings,
+    setting_files: list[Path | None],
     source: Annotated[str | None, Option(help="The topic of scans, if the bag has several.")] = None,
     output: Annotated[Path, Option(help="The map.")] = Path("map.pcd"),
     trajectory: Annotated[
@@ -47,7 +49,8 @@ def make_map(
 
     trajectory, plot = trajectory or output.with_suffix(".tum"), plot or output.with_suffix(".png")
     files.check_writable(output)
-    check_outputs([output, trajectory], [path], plot)
+    check_picture(plot)
+    check_outputs([output, trajectory, plot], [path, *setting_files])
     log_to_stderr()
     with ExitStack() as stack:
         bag = stack.enter_context(Bag(path)) if is_bag(path) else None
@@ -57,11 +60,13 @@ def make_map(
             survey = maker.survey(partial(_show_progress, progress))
         summary = _summary(survey, total)
         if survey.scans:
+            whole = not survey.unjoined and not (bag and bag.damage)
+            output, trajectory, plot = places_for([output, trajectory, plot], whole=whole)
             voxel_m = voxel_m or usual_voxel_m(survey)
-            write_tum(((scan.stamp_ns, scan.T) for scan in survey.scans), trajectory)
             with tqdm(total=total, desc="merging", unit="scan", disable=None, leave=False) as progress:
                 cloud = maker.merge(survey, voxel_m, progress.update)
             files.write_file(cloud, output)
+            write_tum(((scan.stamp_ns, scan.T) for scan in survey.scans), trajectory)
             plot_map(cloud.xyz, [scan.T for scan in survey.scans], survey.loops, plot)
             written = {"map": str(output), "trajectory": str(trajectory), "plot": str(plot)}
             summary |= {"points": len(cloud.records), "voxel_m": voxel_m, **written}

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from pcreg_ros.cli.common import REJECTED, check_outputs, pose_text
+from pcreg_ros.cli.common import REJECTED, check_picture, pose_text
 from pcreg_ros.cli.setting_options import with_settings
+from pcreg_ros.io.safe_outputs import check_outputs
 from pcreg_ros.options import numbers, options
 from pcreg_ros.registration.settings import Settings
 from pcreg_ros.stream.settings import StreamSettings
@@ -31,6 +32,7 @@ def register(
     target: Annotated[Path, Argument(help="The cloud or mesh that stays.")],
     *,
     settings: StreamSettings,
+    setting_files: list[Path | None],
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
     output: Annotated[
         Path | None, Option(help="Write the registered source here, if it is accepted.")
@@ -42,7 +44,9 @@ def register(
     """Align two files. Exits 0 if the pose is accepted, 1 if it is rejected, 2 on bad input."""
     from pcreg_ros.io import files
 
-    check_outputs([output], [source, target, Path(guess) if guess and os.path.isfile(guess) else None], plot)
+    guess_file = Path(guess) if guess and os.path.isfile(guess) else None
+    check_picture(plot)
+    check_outputs([output, plot], [source, target, guess_file, *setting_files])
     if output:
         files.check_writable(output)
     if view and sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():

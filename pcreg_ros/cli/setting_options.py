@@ -15,7 +15,10 @@ Command = Callable[..., None]
 
 
 def with_settings(names: Iterable[str]) -> Callable[[Command], Command]:
-    """Give a command --config and an option for each named setting, in place of its `settings` parameter."""
+    """Give a command --config and an option for each named setting.
+
+    It gets them as `settings`, and the files behind them, which are among its inputs, as `setting_files`.
+    """
     chosen = {name: ALL_OPTIONS[name] for name in names}
 
     def decorate(command: Command) -> Command:
@@ -24,10 +27,8 @@ def with_settings(names: Iterable[str]) -> Callable[[Command], Command]:
             given = {name: value for name in chosen if (value := arguments.pop(name)) is not None}
             if node and not config:
                 raise ValueError("--node chooses a section of --config, which is not given")
-            command(
-                settings=StreamSettings.from_values((read_config(config, node) if config else {}) | given),
-                **arguments,
-            )
+            settings = StreamSettings.from_values((read_config(config, node) if config else {}) | given)
+            command(settings=settings, setting_files=[config, *settings.input_paths], **arguments)
 
         def parameter(name: str, kind: Any, description: str) -> inspect.Parameter:
             annotation = Annotated[kind | None, typer.Option(help=description, show_default=False)]
@@ -35,7 +36,8 @@ def with_settings(names: Iterable[str]) -> Callable[[Command], Command]:
                 name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
             )
 
-        own = [p for p in inspect.signature(command).parameters.values() if p.name != "settings"]
+        declared = inspect.signature(command).parameters.values()
+        own = [p for p in declared if p.name not in ("settings", "setting_files")]
         added = [
             parameter("config", Path, "A parameter file, as the node takes. Options override it."),
             parameter("node", str, "Whose settings to take from --config, such as /left/pcreg."),

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from pcreg_ros.cli.common import pose_text
+from pcreg_ros.io.safe_outputs import check_outputs
 
 
 def simulate(
@@ -22,6 +23,7 @@ def simulate(
     """Write a bag with /source and /target, and the answer on /true_transform."""
     from pcreg_ros.simulation import rig
 
+    check_outputs([out], [])
     simulated = rig.Rig.of(sensors, seed)
     rig.record(simulated, out, seconds=seconds, speed_m_s=speed, seed=seed)
     T = simulated.T_target_source

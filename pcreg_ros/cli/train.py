@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from pcreg_ros.cli.common import Device, VerdictTrials, say
+from pcreg_ros.io.safe_outputs import check_outputs
 
 
 def train(
@@ -38,6 +39,7 @@ def train(
     from pcreg_ros.learning.verdict_fitting import Fitting, fit_verdict
     from pcreg_ros.models import weights
 
+    check_outputs([out / "checkpoint.safetensors"], [])
     recipe = Recipe(steps, seed, batch, learning_rate, validation_pairs, init, model, data, tuple(set_ or ()))
     best = training.train(out, recipe, training.Machine(device, threads, checkpoint_every, say, workers))
     if os.environ.get("RANK", "0") == "0":  # under torchrun, the first process writes the files

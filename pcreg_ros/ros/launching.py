@@ -11,6 +11,7 @@ from ament_index_python.packages import get_package_share_directory
 from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, Shutdown, TimerAction
 from launch_ros.actions import Node
 
+from pcreg_ros.io.user_paths import user_path
 from pcreg_ros.ros import fastdds
 from pcreg_ros.ros.bag_play import play_command
 from pcreg_ros.ros.readiness import READY_FILE_VARIABLE
@@ -70,7 +71,7 @@ def flag(given: dict[str, str], name: str) -> bool:
 
 
 def existing_path(given: dict[str, str], name: str) -> str:
-    path = Path(given[name]).expanduser()
+    path = user_path(given[name])
     if not path.exists():
         raise ValueError(f"{name}: {path} does not exist")
     return str(path.resolve())

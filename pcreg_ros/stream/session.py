@@ -13,6 +13,8 @@ from pcreg_ros.geometry.transforms import from_rpy
 from pcreg_ros.io import messages
 from pcreg_ros.io.files import read_file
 from pcreg_ros.io.messages import Edge, frame_name
+from pcreg_ros.io.safe_outputs import check_outputs
+from pcreg_ros.io.user_paths import user_path
 from pcreg_ros.registration.priors import check_covariance
 from pcreg_ros.registration.registrar import Registrar
 from pcreg_ros.stream.calibration import report
@@ -49,6 +51,9 @@ class Session:
     ) -> None:
         self.settings = settings
         self._now_ns, self._live = now_ns, live
+        self._default_file_name = f"pcreg_calibration_{time.strftime('%Y%m%d_%H%M%S')}_{os.getpid()}.yaml"
+        if self._saves_unasked(settings):
+            self._checked_calibration_path(settings)
         self.registrar = Registrar(settings.engine)
         self.tree = FrameTree()
         pairer = Pairer(Sensor(SOURCE), Sensor(TARGET), settings)
@@ -60,7 +65,6 @@ class Session:
         self.steps = Steps(self.registrar, settings, self.tree) if successive else None
         self._held: list[ScanPair] = []  # until a sensor's next scan shows how it moves
         self.health = Health(self.link, now_ns())
-        self._default_file_name = f"pcreg_calibration_{time.strftime('%Y%m%d_%H%M%S')}_{os.getpid()}.yaml"
 
     def warm_up(self) -> None:
         """Load the kernels. No input counts as silent for the time that this takes."""
@@ -70,6 +74,8 @@ class Session:
     def configure(self, settings: StreamSettings) -> None:
         """Change settings, wholly or, with a ValueError, not at all."""
         old = self.settings
+        if self._saves_unasked(settings):
+            self._checked_calibration_path(settings)
         registrar = self.registrar if settings.engine == old.engine else Registrar(settings.engine)
         if (settings.target_file, settings.target_frame) != (old.target_file, old.target_frame):
             self.link.pairer.map_scan = _read_map(settings)
@@ -156,8 +162,7 @@ class Session:
             calibrating = self.settings.mode == "calibrate"
             cause = self.link.calibrator.state.text if calibrating else "no pose is accepted yet"
             raise ValueError(f"nothing to save: {cause}")
-        default = Path(os.environ.get("ROS_HOME", "~/.ros"), self._default_file_name)
-        path = Path(self.settings.calibration_file or default).expanduser()
+        path = self._checked_calibration_path(self.settings)
         text = f"calibration: {report.summary(calibration)}\nwriting it to {path}"
         log.info(Notice(StreamCode.SAVING, text, subject=text))
         report.write(calibration, path)
@@ -176,6 +181,17 @@ class Session:
         self.health.counts.errors += 1
         kind = type(error).__name__
         log.error(Notice(StreamCode.ERROR, f"{kind}: {error}; carrying on with the next pair", kind))
+
+    def _saves_unasked(self, settings: StreamSettings) -> bool:
+        return settings.mode == "calibrate" if self._live else settings.calibration_file != ""
+
+    def _checked_calibration_path(self, settings: StreamSettings) -> Path:
+        path = settings.calibration_path
+        if path is None:
+            path = user_path(os.environ.get("ROS_HOME", "~/.ros")) / self._default_file_name
+        check_outputs([path], settings.input_paths)
+        report.check_replaceable(path, fused=settings.mode == "calibrate")
+        return path
 
     def _give_initial_pose(self) -> None:
         if values := self.settings.initial_pose:
@@ -231,7 +247,7 @@ class Session:
             # The file names a joint of the tf tree, so it waits for the tree as the transform does.
             due = link.unsaved_calibration and not link.broadcaster.discovering(self._now_ns())
         else:
-            due = flush and link.measurement is not None and self.settings.calibration_file != ""
+            due = flush and link.measurement is not None and self._saves_unasked(self.settings)
         if not due:
             return []
         link.unsaved_calibration = False
@@ -251,8 +267,8 @@ def _poses_change_meaning(old: StreamSettings, new: StreamSettings) -> bool:
 
 
 def _read_map(settings: StreamSettings) -> Scan | None:
-    if not settings.target_file:
+    if settings.target_path is None:
         return None
-    cloud = read_file(Path(settings.target_file).expanduser())
+    cloud = read_file(settings.target_path)
     frame = frame_name(settings.target_frame) or MAP_FRAME
     return Scan(cloud, frame, stamp_ns=0, arrival_ns=0, clock_ns=0, latched=True)

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
+from pcreg_ros.io.user_paths import user_path
 from pcreg_ros.options import Option, check_fields, check_names, option, options
 from pcreg_ros.registration.settings import Settings
 
@@ -74,6 +76,21 @@ class StreamSettings:
 
     def __post_init__(self) -> None:
         check_fields(self)
+        for text in (self.engine.model, self.target_file, self.calibration_file):
+            user_path(text)
+
+    @property
+    def target_path(self) -> Path | None:
+        return user_path(self.target_file) if self.target_file else None
+
+    @property
+    def calibration_path(self) -> Path | None:
+        return user_path(self.calibration_file) if self.calibration_file else None
+
+    @property
+    def input_paths(self) -> list[Path | None]:
+        """The files that the settings name, and that no output may replace."""
+        return [user_path(self.engine.model), self.target_path]
 
     @property
     def sensors(self) -> dict[str, SensorSettings]:

@@ -114,13 +114,28 @@ def test_a_rejected_pair_has_its_code_on_stdout_and_is_not_repeated_on_stderr(st
     assert (run.returncode, run.stderr) == (1, "0 of 1 pairs accepted\n")
 
 
-def test_a_calibration_file_that_cannot_be_written_exits_2_and_keeps_the_trajectory(street, tmp_path):
-    (tmp_path / "a file").touch()
-    outputs = ("--calibration-file", tmp_path / "a file" / "rig.yaml", "--trajectory", tmp_path / "poses.tum")
-    run = pcreg("bag", write_bag(tmp_path / "bag", entries(street, 2)), *TOPICS, *outputs)
-    assert run.returncode == 2
-    assert "a file" in run.stderr.splitlines()[-1]
-    assert len(np.loadtxt(tmp_path / "poses.tum")) == 2
+@pytest.mark.parametrize("option", ["--calibration-file", "--trajectory", "--plot", "--output"])
+def test_an_output_that_is_unwritable_or_the_config_is_refused_before_any_pair(street, tmp_path, option):
+    config = tmp_path / "config.png"
+    config.write_text("attempts: 2")
+    command = ("bag", write_bag(tmp_path / "bag", entries(street, 1)), *TOPICS, "--config", config, option)
+    for output, words in ((config / "out.png", "cannot be written"), (config, "is an input")):
+        run = pcreg(*command, output)
+        assert_bad_input(run, output, words)
+        assert (run.stdout, config.read_text()) == ("", "attempts: 2")
+
+
+def test_an_empty_or_cut_off_run_leaves_an_earlier_trajectory(street, tmp_path):
+    path, earlier = tmp_path / "poses.tum", "1 0 0 0 0 0 0 1\n"
+    path.write_text(earlier)
+    bag = write_bag(tmp_path / "bag", entries(street, 4))
+    empty = pcreg("bag", bag, *TOPICS, "--max-radius-m", 1, "--trajectory", path)
+    assert (empty.returncode, sorted(tmp_path.iterdir())) == (1, [bag, path])
+    cut_off(bag, 0.8)
+    cut = pcreg("bag", bag, *TOPICS, "--json", "--trajectory", path)
+    assert "poses.partial1.tum written" in cut.stderr
+    assert len(np.loadtxt(tmp_path / "poses.partial1.tum", ndmin=2)) == len(lines(cut)) > 0
+    assert path.read_text() == earlier
 
 
 def test_no_topics_lists_the_clouds(simulated):

@@ -261,12 +261,51 @@ def test_a_recording_is_saved_at_its_end(street, tmp_path):
 
 
 def test_a_calibration_that_cannot_be_saved_is_still_published(tmp_path):
-    (tmp_path / "a file").touch()
     path = tmp_path / "a file" / "rig.yaml"
     feeder = Feeder(live=True, mode="calibrate", calibration_pairs=2, calibration_file=path)
+    (tmp_path / "a file").touch()
     feeder.watch(rig(), 3)
     assert [type(event) for event in feeder.events] == [StaticTransformsChanged, PairRegistered, SaveFailed]
     assert feeder.step() == []
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("map.npy", "is an input"),
+        ("node.yaml", "is no calibration file"),
+        ("map.npy/c.yaml", "cannot be written"),
+    ],
+)
+def test_a_calibration_file_that_would_cost_data_is_refused_at_the_start_on_a_change_and_on_saving(
+    street, tmp_path, name, words
+):
+    np.save(tmp_path / "map.npy", street.target)
+    (tmp_path / "node.yaml").write_text("pcreg: {ros__parameters: {mode: calibrate}}")
+    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    files = {"target_file": tmp_path / "map.npy", "calibration_file": tmp_path / name}
+    with pytest.raises(ValueError, match=words):
+        Feeder(live=True, mode="calibrate", **files)
+    feeder = Feeder(live=True, **files)
+    with pytest.raises(ValueError, match=words):
+        feeder.session.configure(replace(feeder.session.settings, mode="calibrate"))
+    assert feeder.feed(street.source).accepted
+    with pytest.raises(ValueError, match=words):
+        feeder.session.save()
+    assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
+
+
+def test_one_pairs_pose_replaces_a_pose_but_never_a_calibration(street, tmp_path):
+    path = tmp_path / "rig.yaml"
+    posing = Feeder(live=True, calibration_file=path)
+    posing.feed(street.source, street.target)
+    assert posing.session.save() == posing.session.save() == path
+    Feeder(live=True, mode="calibrate", calibration_pairs=2, calibration_file=path).watch(rig(), 3)
+    with pytest.raises(ValueError, match="holds a calibration"):
+        posing.session.save()
+    with pytest.raises(ValueError, match="set mode to calibrate"):
+        Feeder(calibration_file=path)
+    assert yaml.safe_load(path.read_text())["pairs"] == 2
 
 
 def test_the_status_has_a_code_for_each_state_of_the_streams(street):

@@ -2,6 +2,7 @@
 
 import shlex
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import quoteattr
@@ -14,12 +15,14 @@ from pcreg_ros.geometry.arrays import Transform
 from pcreg_ros.geometry.transforms import invert, pose_error, quaternion
 from pcreg_ros.io.atomic import atomic_path
 from pcreg_ros.io.messages import Edge
+from pcreg_ros.io.safe_outputs import OutputError, holds_result
 from pcreg_ros.stream.calibration.calibrator import Estimate
 from pcreg_ros.stream.notices import Notice, StreamCode, log
 from pcreg_ros.stream.tf.broadcast import NoEdgeError, fit_into_tree
 from pcreg_ros.stream.tf.tree import FrameTree
 
 FORMAT_VERSION = 1
+MAX_FILE_BYTES = 2**16  # many times a calibration's; a map is not parsed to learn that it is none
 
 
 def describe(
@@ -60,7 +63,25 @@ def summary(report: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
+def check_replaceable(path: Path, *, fused: bool) -> None:
+    """Only a calibration file is replaced, and a fused calibration never by one pair's pose."""
+    if not holds_result(path):
+        return
+    old = None
+    if path.stat().st_size < MAX_FILE_BYTES:
+        with suppress(yaml.YAMLError, ValueError):
+            old = yaml.safe_load(path.read_bytes())
+    if not (isinstance(old, dict) and "T_target_source" in old):
+        raise OutputError(f"{path} exists and is no calibration file, so it is never overwritten")
+    if not fused and old.get("pairs") != 1:
+        raise OutputError(
+            f"{path} holds a calibration, which one pair's pose never replaces; "
+            "set mode to calibrate, or name another calibration_file"
+        )
+
+
 def write(report: dict[str, Any], path: Path) -> None:
+    check_replaceable(path, fused=report["pairs"] > 1)
     with atomic_path(path) as draft:
         text = yaml.safe_dump(
             report, sort_keys=False, default_flow_style=None, width=1000, allow_unicode=True
