@@ -1,5 +1,6 @@
 """The pcreg command. Subcommands import their heavy libraries late, so that --help is quick."""
 
+import os
 import sys
 from typing import NoReturn
 
@@ -17,9 +18,9 @@ from pcreg_ros.cli import (
     simulate,
     train,
 )
-from pcreg_ros.ros.main import missing_module
+from pcreg_ros.ros.failures import describe_error
 
-BAD_INPUT = 2
+FAILED = 2  # never Python's own 1, which means that a pose was rejected
 
 app = typer.Typer(
     help="Align point clouds with no guess and no tuning.",
@@ -44,12 +45,21 @@ for command in (
 
 def main() -> NoReturn:
     try:
-        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="pcreg", standalone_mode=False))
-    except ModuleNotFoundError as error:
-        cause = missing_module(error)
+        status = app(sys.argv[1:] or ["--help"], prog_name="pcreg", standalone_mode=False)
+        sys.stdout.flush()
+    except SystemExit:  # how typer reports a broken pipe
+        _fail("the output was closed")
     except typer.TyperException as error:
-        cause = error.format_message()
-    except (ValueError, OSError) as error:
-        cause = str(error)
-    print(f"pcreg: {' '.join(cause.split())}", file=sys.stderr)
-    sys.exit(BAD_INPUT)
+        _fail(" ".join(error.format_message().split()))
+    except Exception as error:
+        _fail(describe_error(error))
+    sys.exit(status)
+
+
+def _fail(cause: str) -> NoReturn:
+    print(f"pcreg: {cause}", file=sys.stderr)
+    try:
+        sys.stdout.flush()
+    except OSError:  # Python would try again on leaving, and change the status
+        os._exit(FAILED)
+    sys.exit(FAILED)

@@ -10,30 +10,15 @@ from pathlib import Path
 from typing import NoReturn
 
 from pcreg_ros.ros import memory
+from pcreg_ros.ros.failures import describe_error
 
 SPIN_S = 0.1  # how late a signal may be noticed
 GIL_SWITCH_S = 0.0005  # the engine takes the GIL often, and briefly
-PIP_NAMES = {
-    "yaml": "pyyaml",
-    "lzf": "python-neo-lzf",
-    "sklearn": "scikit-learn",
-    "backports": "backports.zstd",
-}
 
 
 def on_signals(handle: Callable[[], object]) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: handle())
-
-
-def missing_module(error: ModuleNotFoundError) -> str:
-    name = (error.name or "").partition(".")[0]
-    if name in ("rclpy", "rcl_interfaces") or name.endswith(("_msgs", "_srvs")):
-        remedy = "source ROS 2 first"
-    else:
-        install = f"{sys.executable} -m pip install {PIP_NAMES.get(name, name)}"
-        remedy = f"run `{install}`, or `python -m colcon build` with a Python that has it"
-    return f"{sys.executable} cannot import {name}: {remedy}"
 
 
 def _run() -> None:
@@ -69,10 +54,8 @@ def main() -> NoReturn:
     sys.setswitchinterval(GIL_SWITCH_S)
     try:
         _run()
-    except ModuleNotFoundError as error:
-        sys.exit(f"registration_node: {missing_module(error)}")
-    except ValueError as error:
-        sys.exit(f"registration_node: {error}")
+    except Exception as error:
+        sys.exit(f"registration_node: {describe_error(error)}")
     sys.stdout.flush()
     os._exit(0)  # a registration may still be running, and launch waits only five seconds
 

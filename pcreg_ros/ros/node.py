@@ -14,6 +14,7 @@ from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
 from pcreg_ros.ros import memory, parameters
+from pcreg_ros.ros.failures import describe_error
 from pcreg_ros.ros.inputs import CloudInput
 from pcreg_ros.ros.outputs import Outputs
 from pcreg_ros.ros.qos import TF_DEPTH, profile
@@ -111,8 +112,8 @@ class RegistrationNode(Node):
         try:
             settings = StreamSettings.from_values(values)
             self._worker.call(lambda: self._session.configure(settings))
-        except ValueError as error:
-            return SetParametersResult(successful=False, reason=str(error))
+        except Exception as error:  # one that left this callback would end the node
+            return SetParametersResult(successful=False, reason=describe_error(error))
         self._values = values
         return SetParametersResult(successful=True)
 
@@ -125,8 +126,8 @@ class RegistrationNode(Node):
     def _on_save(self, _: Any, response: Any) -> Any:
         try:
             response.success, response.message = True, str(self._worker.call(self._session.save))
-        except (ValueError, OSError) as error:
-            response.success, response.message = False, str(error)
+        except Exception as error:
+            response.success, response.message = False, describe_error(error)
         return response
 
     # The rest runs on the worker.

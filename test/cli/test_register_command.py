@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -96,6 +97,7 @@ def test_a_scan_is_aligned_to_a_cad_mesh_in_millimetres(tmp_path):
         (["source.pcd", "target.npy", "--guess", "1 2"], ["--guess has 2 numbers"]),
         (["source.pcd", "target.npy", "--output", "./target.npy"], ["never overwritten"]),
         (["source.pcd", "target.npy", "--output", "a.las"], ["a.las", "can be written as"]),
+        (["source.pcd", "target.npy", "--model", "~maps/w"], ["~maps/w", "did you mean ~/maps/w"]),
         (["source.pcd"], ["Missing argument"]),
     ],
 )
@@ -108,6 +110,24 @@ def test_bad_input_exits_2_with_one_line(folder, arguments, words):
     run = pcreg("register", *arguments)
     assert_bad_input(run, *words)
     assert not run.stdout
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"), [("bytes(2**60)", "out of memory"), ("1 / 0", "unexpected ZeroDivisionError")]
+)
+def test_anything_unexpected_exits_2_with_one_line(folder, fault, words):
+    code = f"from pcreg_ros import cli; from pcreg_ros.io import files; files.read_file = lambda _: {fault}"
+    command = [sys.executable, "-c", f"{code}\ncli.main()", "register", "source.pcd", "target.npy"]
+    assert_bad_input(subprocess.run(command, capture_output=True, text=True, check=False), words)
+
+
+def test_a_closed_pipe_is_not_taken_for_a_rejection(folder):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "pcreg_ros.cli", "register", "source.pcd", "target.npy"]
+    run = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True, check=False)
+    os.close(writer)
+    assert_bad_input(run, "the output was closed")
 
 
 def test_help_loads_no_heavy_library():

@@ -344,6 +344,7 @@ def test_parameters_are_described_validated_and_live(start, street):
     for bad, words in (
         ({"mode": "fast"}, "one of register"),
         ({"model": "nowhere"}, "neither a file"),
+        ({"target_file": "~maps/site.pcd"}, "did you mean ~/maps/site.pcd"),
         ({"polish": 3}, "true or false"),
     ):
         refused = robot.peer.set_parameters(**bad)
