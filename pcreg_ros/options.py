@@ -14,6 +14,9 @@ from typing import Any, TypeVar
 
 Value = TypeVar("Value")
 
+DECIMAL_COMMA = r"[-+]?\d+,\d+([eE][-+]?\d+)?"
+EMPTY_CELL = r"\d *[,;] *[,;] *[-+.\d]+"  # skipping it would move the later numbers to other axes
+
 
 @dataclass(frozen=True)
 class Option:
@@ -57,14 +60,16 @@ class Option:
 
 
 def numbers(text: str, name: str) -> list[float]:
-    words = re.findall(r"[^\s;\[\]]+", text)
+    words = re.findall(r'[^\s;\[\]"]+', text)
     commas = [word for word in words if "," in word]
-    if len(words) > 1 and commas and all(re.fullmatch(r"[-+]?\d+,\d+([eE][-+]?\d+)?", w) for w in commas):
+    if len(words) > 1 and commas and all(re.fullmatch(DECIMAL_COMMA, word) for word in commas):
         raise ValueError(f"{name} has {commas[0]!r}, which may be one number or two; use decimal points")
+    if gap := re.search(EMPTY_CELL, text):
+        raise ValueError(f"{name} lacks a number in {gap[0]!r}")
     try:
         return [float(number) for word in words for number in word.split(",") if number]
     except ValueError as error:
-        raise ValueError(f"{name} must be numbers separated by commas or blanks, not {text!r}") from error
+        raise ValueError(f"{name} must be numbers separated by commas or blanks: {error}") from error
 
 
 def option(

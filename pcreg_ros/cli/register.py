@@ -78,10 +78,15 @@ def _read_guess(guess: str) -> "Transform":
 
     from pcreg_ros.geometry.transforms import from_quaternion, from_rpy
 
-    text = Path(guess).read_text("utf-8-sig") if os.path.isfile(guess) else guess
-    if text.lstrip().startswith("{"):
-        text = str(json.loads(text).get("T_target_source"))
-    values = numbers(text, "--guess, if it is not a file,")
+    is_file = os.path.isfile(guess)
+    name = f"--guess {guess}" if is_file else "--guess, which names no file,"
+    try:
+        text = Path(guess).read_text("utf-8-sig") if is_file else guess
+        if text.lstrip().startswith("{"):
+            text = str(json.loads(text).get("T_target_source"))
+    except ValueError as error:
+        raise ValueError(f"{name} cannot be read: {error}") from error
+    values = numbers(text, name)
     if len(values) == 6:
         return from_rpy(values[3:], values[:3])
     if len(values) == 7:

@@ -96,3 +96,9 @@ def test_decimal_commas_are_not_taken_for_separators():
     assert numbers("1,2,3, 4,5,6", "x") == numbers("[1, 2, 3]; 4 5 6", "x") == [1, 2, 3, 4, 5, 6]
     with pytest.raises(ValueError, match="'1,5', which may be one number or two"):
         numbers("1,5 2,0 -0,3", "x")
+
+
+def test_quoted_cells_are_read_and_an_empty_one_is_not_skipped():
+    assert numbers('"1.5","2"\n"3","4"\n,\n', "x") == [1.5, 2, 3, 4]
+    with pytest.raises(ValueError, match="lacks a number in '2,,0'"):
+        numbers("1,2,,0,0,0,1", "x")
