@@ -74,10 +74,12 @@ def test_a_track_that_joins_nothing_is_reported_and_left_out(tmp_path):
         recorded(drives.street(5), np.arange(9) / 10, START_S + 1.4),
     )
     bag = write_bag(tmp_path / "bag", here + there)
+    (tmp_path / "map.pcd").write_text("an earlier map")
     run = pcreg("map", bag, cwd=tmp_path)
-    assert run.returncode == 1
+    assert (run.returncode, (tmp_path / "map.pcd").read_text()) == (1, "an earlier map")
+    assert "map.partial1.pcd: " in run.stdout
     assert "scans 18 to 22 could not be joined" in run.stdout
-    assert len(poses_in(tmp_path / "map.tum")[1]) == 14
+    assert len(poses_in(tmp_path / "map.partial1.tum")[1]) == 14
     run = pcreg("bag", bag, "--source", "/points", "--trajectory", tmp_path / "odometry.tum")
     assert (run.returncode, len(poses_in(tmp_path / "odometry.tum")[1])) == (1, 14)
 
