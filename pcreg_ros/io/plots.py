@@ -78,7 +78,7 @@ def plot_registration(source: Cloud, target: Cloud, result: Registration, path: 
     figure.suptitle(
         fill(title, 50 * panels), color=AGREES if result.accepted else DISAGREES, parse_math=False
     )
-    _save(figure, path)
+    save_figure(figure, path)
 
 
 def _scatter(panel: Any, title: str, source: Floats, target: Floats) -> None:
@@ -120,7 +120,7 @@ def plot_run(moments: Sequence[Moment], path: Path) -> None:
     latency.set(ylabel="latency (ms)", xlabel="time (s)", ylim=(0, None))
     for panel in (shift, turn, fitness):
         panel.legend(loc="center left", bbox_to_anchor=(1, 0.5))
-    _save(figure, path)
+    save_figure(figure, path)
 
 
 def plot_map(
@@ -153,9 +153,9 @@ def plot_map(
     panel.plot(*way_m[0, axes], "s", color=TARGET, label="start")
     panel.set(xlabel="x (m)", ylabel=f"{'xyz'[axes[1]]} (m)")
     figure.legend(loc="outside upper center", ncols=3)
-    _save(figure, path)
+    save_figure(figure, path)
 
 
-def _save(figure: Figure, path: Path) -> None:
+def save_figure(figure: Figure, path: Path) -> None:
     with atomic_path(path) as draft:
         figure.savefig(draft, dpi=100, format=path.suffix[1:].lower() or "png")

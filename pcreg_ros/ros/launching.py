@@ -121,10 +121,10 @@ def registration_node(
     return LaunchedNode(action, ready_file)
 
 
-def rviz(given: dict[str, str]) -> list[Any]:
+def rviz(given: dict[str, str], view: str = "pcreg.rviz") -> list[Any]:
     if not flag(given, "rviz"):
         return []
-    arguments = ["-d", shipped("pcreg.rviz")]
+    arguments = ["-d", shipped(view)]
     clock = {key: value for key, value in parameters(given, NODE_NAME).items() if key == "use_sim_time"}
     return [
         Node(
@@ -149,8 +149,9 @@ def when_ready(nodes: list[LaunchedNode], action: Any) -> Any:
     return TimerAction(period=READY_POLL_S, actions=[OpaqueFunction(function=check)])
 
 
-def bag_player(given: dict[str, str], nodes: list[LaunchedNode]) -> list[Any]:
+def bag_player(given: dict[str, str], nodes: list[LaunchedNode], at_end: Any = None) -> list[Any]:
     if not given["bag"]:
         return []
     command = play_command(Path(existing_path(given, "bag")), loop=flag(given, "loop"))
-    return [when_ready(nodes, ExecuteProcess(cmd=command, additional_env=environment(), output="screen"))]
+    player = ExecuteProcess(cmd=command, additional_env=environment(), output="screen", on_exit=at_end)
+    return [when_ready(nodes, player)]
