@@ -1,6 +1,6 @@
 PYTHON_BIN := .venv/bin/python
 
-.PHONY: demo test test-node test-rest lint setup
+.PHONY: demo test test-node test-rest lint setup check-install
 
 demo: setup
 	tools/isolated $(PYTHON_BIN) -m tools.demo out/demo.png
@@ -20,6 +20,11 @@ lint: setup
 	$(PYTHON_BIN) -m ruff format --check .
 	$(PYTHON_BIN) -m mypy
 	$(PYTHON_BIN) -m mypy --scripts-are-modules $(wildcard launch/*.py)
+
+# Needs micromamba and the network, and takes some minutes.
+check-install: setup
+	tools/check_install.sh 22.04
+	tools/check_install.sh 24.04
 
 setup:
 	@tools/setup.sh

@@ -23,7 +23,7 @@ setup(
         "numpy>=1.21",
         "scipy>=1.8",
         "torch>=2.1",
-        "numba>=0.57",
+        "numba>=0.57,!=0.58.0",  # that one claims to work with numpy 1.21, and does not
         "safetensors>=0.4",
         "pyyaml",
         "typer>=0.29",

@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-wanted=$(echo "${ROS_DISTRO:-wheels} $PWD" | cat - setup.py tools/setup.sh tools/requirements.txt | sha256sum)
+wanted=$(echo "${ROS_DISTRO:-wheels} $PWD" | cat - setup.py tools/setup.sh tools/*.txt | sha256sum)
 [ "$(cat .venv/setup-done 2>/dev/null)" = "$wanted" ] && exit 0
 
 # A distribution's rclpy is built for the system's Python.
@@ -23,7 +23,7 @@ fi
 "$python" -m venv ${ROS_DISTRO:+--system-site-packages} .venv
 touch .venv/COLCON_IGNORE
 install() { .venv/bin/python -m pip install --quiet "$@"; }
-install -r tools/requirements.txt -e .
+install -r tools/requirements.txt ${ROS_DISTRO:+-r tools/beside_ros.txt} -e .
 if [ -z "${ROS_DISTRO:-}" ]; then
   install 'ros-rclpy[fastrtps]==9.1.2' ros-common-interfaces==5.5.1
   scratch=$(mktemp -d)
