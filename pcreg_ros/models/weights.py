@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
@@ -75,7 +76,7 @@ def to_bytes(file: ModelFile) -> bytes:
 
 def locate(name_or_path: str) -> Path:
     path = (
-        SHIPPED / f"{name_or_path}.safetensors" if name_or_path in KINDS else Path(name_or_path).expanduser()
+        SHIPPED / f"{name_or_path}.safetensors" if name_or_path in KINDS else Path(expanduser(name_or_path))
     )
     if not path.is_file():
         raise ValueError(f"model {name_or_path!r} is neither a file nor one of: {', '.join(KINDS)}")
