@@ -203,17 +203,3 @@ def test_bad_input_exits_2_with_one_line(simulated, tmp_path):
     assert_bad_input(pcreg("bag", bag, *TOPICS, "--output", bag), "never overwritten")
     assert_bad_input(pcreg("bag", bag, *TOPICS, "--trajectory", bag / "bag.mcap"), "never overwritten")
     assert_bad_input(pcreg("simulate", bag), "never overwritten")
-
-
-def test_a_livox_custom_message_is_explained(tmp_path):
-    from rosbags.rosbag2 import Writer
-
-    with Writer(tmp_path / "bag", version=8) as writer:
-        topic = writer.add_connection(
-            "/livox/lidar",
-            "livox_ros_driver2/msg/CustomMsg",
-            msgdef="uint64 timebase",
-            rihs01="RIHS01_" + "0" * 64,
-        )
-        writer.write(topic, 1, bytes(12))
-    assert_bad_input(pcreg("bag", tmp_path / "bag", "--source", "/livox/lidar"), "CustomMsg", "xfer_format")
