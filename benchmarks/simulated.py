@@ -1,4 +1,4 @@
-"""Recall, accuracy and calibration on simulated scans: python -m benchmarks.simulated [PAIRS]"""
+"""Recall and accuracy on simulated scans: python -m benchmarks.simulated [PAIRS]"""
 
 import sys
 from itertools import islice
@@ -11,15 +11,8 @@ from pcreg_ros import register
 from pcreg_ros.geometry.arrays import Transform
 from pcreg_ros.geometry.transforms import apply, pose_error
 from pcreg_ros.geometry.voxels import thin
-from pcreg_ros.io.bags.writer import build
-from pcreg_ros.io.messages import NS
-from pcreg_ros.io.point_cloud import PointCloud
 from pcreg_ros.simulation.known_pairs import KnownPair
 from pcreg_ros.simulation.pairs import simulated
-from pcreg_ros.simulation.rig import Rig
-from pcreg_ros.stream.notices import log
-from pcreg_ros.stream.session import Session
-from pcreg_ros.stream.settings import StreamSettings
 
 # The peers' voxel before peers.COARSE, and the limits in degrees and metres, as for the nearest real family.
 FAMILIES = {
@@ -33,7 +26,6 @@ FAMILIES = {
     "object": (0.03, 2, 0.05),
     "sparse": (0.05, 5, 0.1),
 }
-RIGS, SWEEPS = 20, 12
 
 
 def _error(pair: KnownPair, T: Transform) -> float:
@@ -66,24 +58,7 @@ def family_row(family: str, count: int) -> list[object]:
     return [family, *np.sum(rows, 0)[:5].astype(int), *np.median(rows, 0)[5:]]
 
 
-def calibration_row(sensors: str) -> list[object]:
-    errors = []
-    for seed in range(100, 100 + RIGS):
-        rig, rng = Rig.of(sensors, seed), np.random.default_rng(seed)
-        session = Session(StreamSettings(mode="calibrate"), now_ns=lambda: 0)
-        for stamp_ns in range(NS, (SWEEPS + 1) * NS, NS):
-            for name, points in (("source", rig.scan_source(rng)), ("target", rig.scan_target(rng))):
-                message = build.cloud(PointCloud.from_xyz(points), name, stamp_ns)
-                session.add_cloud(name, message, stamp_ns, stamp_ns)
-            session.step()
-        if settled := session.link.calibrator.settled:
-            errors.append(pose_error(settled.T_target_source, rig.T_target_source))
-    (median_deg, median_m), (worst_deg, worst_m) = np.median(errors, 0), np.max(errors, 0)
-    return [sensors, f"{len(errors)} of {RIGS}", median_deg, 1e3 * median_m, worst_deg, 1e3 * worst_m]
-
-
 def main(pairs: str = "60") -> None:
-    log.disabled = True
     solved = [
         f"Family ({pairs} pairs)",
         "pcreg",
@@ -93,10 +68,6 @@ def main(pairs: str = "60") -> None:
         "of them wrong",
     ]
     table([*solved, "mm, pcreg", "mm, small_gicp"], (family_row(family, int(pairs)) for family in FAMILIES))
-    table(
-        ["Rig", "Settled", "Median deg", "Median mm", "Worst deg", "Worst mm"],
-        map(calibration_row, ("lidar", "depth")),
-    )
 
 
 if __name__ == "__main__":

@@ -34,7 +34,7 @@
     tf_discovery_s: 1.0
     # Where a calibration is written. Empty makes a new file in ~/.ros.
     calibration_file: ""
-    # The fewest agreeing pairs that make a calibration.
+    # The fewest sweeps of a stop that make a calibration.
     calibration_pairs: 5
     # The child link of the sensor's mounting joint. Empty finds it in the tree.
     mount_frame: ""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from pcreg_ros.cli.common import REJECTED, check_picture, log_to_stderr, pose_text
-from pcreg_ros.cli.setting_options import with_settings
+from pcreg_ros.cli.setting_options import only_one, with_settings
 from pcreg_ros.io.atomic import draft_for, put_in_place
 from pcreg_ros.io.safe_outputs import check_outputs, holds_result, places_for
 from pcreg_ros.stream.settings import ALL_OPTIONS, SOURCE, TARGET, StreamSettings
@@ -27,8 +27,10 @@ def bag(
     *,
     settings: StreamSettings,
     setting_files: list[Path | None],
-    source: Annotated[str | None, Option(help="The topic to move. Alone, it gives odometry.")] = None,
-    target: Annotated[str | None, Option(help="The topic that stays.")] = None,
+    sources: Annotated[
+        list[str] | None, Option("--source", help="The topic to move. Alone, it gives odometry.")
+    ] = None,
+    targets: Annotated[list[str] | None, Option("--target", help="The topic that stays.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object for each pair.")] = False,
     trajectory: Annotated[Path | None, Option(help="Write the accepted poses here, in TUM's format.")] = None,
     plot: Annotated[Path | None, Option(help="Draw pose, fitness and latency into this PNG.")] = None,
@@ -40,6 +42,7 @@ def bag(
     from pcreg_ros.io.bags.reader import Bag
 
     map_file = settings.target_path
+    source, target = only_one(sources, "--source"), only_one(targets, "--target")
     with Bag(path) as opened:
         if not (source or target):
             _list_topics(opened, as_json)
@@ -161,4 +164,4 @@ def _print_calibration(link: "Link", as_json: bool) -> None:
     if calibration := link.describe():
         print(f"calibration: {report.summary(calibration)}", file=sys.stderr if as_json else sys.stdout)
     else:
-        print(f"no calibration: it was still {link.calibrator.state}", file=sys.stderr)
+        print(f"no calibration: {link.mounting().state}", file=sys.stderr)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 from pcreg_ros.cli.common import REJECTED, check_picture, log_to_stderr
-from pcreg_ros.cli.setting_options import with_settings
+from pcreg_ros.cli.setting_options import only_one, with_settings
 from pcreg_ros.io.safe_outputs import check_outputs, places_for
 from pcreg_ros.stream.settings import StreamSettings
 
@@ -29,7 +29,9 @@ def make_map(
     *,
     settings: StreamSettings,
     setting_files: list[Path | None],
-    source: Annotated[str | None, Option(help="The topic of scans, if the bag has several.")] = None,
+    sources: Annotated[
+        list[str] | None, Option("--source", help="The topic of scans, if the bag has several.")
+    ] = None,
     output: Annotated[Path, Option(help="The map.")] = Path("map.pcd"),
     trajectory: Annotated[
         Path | None, Option(help="The poses, in TUM's format. [default: beside the map]")
@@ -54,7 +56,7 @@ def make_map(
     log_to_stderr()
     with ExitStack() as stack:
         bag = stack.enter_context(Bag(path)) if is_bag(path) else None
-        maker = MapMaker(_recording(path, bag, source), settings)
+        maker = MapMaker(_recording(path, bag, only_one(sources, "--source")), settings)
         total = len(maker.recording)
         with tqdm(total=total, desc="placing", unit="scan", disable=None, leave=False) as progress:
             survey = maker.survey(partial(_show_progress, progress))

@@ -52,3 +52,12 @@ def with_settings(names: Iterable[str]) -> Callable[[Command], Command]:
         return run
 
     return decorate
+
+
+def only_one(topics: list[str] | None, option: str) -> str | None:
+    """Typer would silently keep the last."""
+    if topics and len(topics) > 1:
+        raise ValueError(
+            f"{option} is given {len(topics)} times; only `pcreg calibrate` takes several sensors"
+        )
+    return topics[0] if topics else None

@@ -31,7 +31,7 @@ class Status:
 
     @property
     def ok(self) -> bool:
-        return self.code is Code.ALIGNED
+        return self.code in (Code.ALIGNED, StreamCode.SETTLED)
 
 
 @dataclass
@@ -77,7 +77,7 @@ class Health:
         needed = [pairer.source] if pairer.fixed_target() else [pairer.source, pairer.target]
         silent = [sensor.name for sensor in needed if self._is_silent(sensor, now_ns)]
         if silent or pairer.fixed_target():
-            return [_silent_input(name, publishers[name]) for name in silent]
+            return [silent_input(name, publishers[name]) for name in silent]
         gap_ns = pairer.unmatched_gap_ns()
         if gap_ns is None:
             return []
@@ -95,7 +95,7 @@ class Health:
             values[f"{sensor.name}_rate_hz"] = f"{self._rate_hz(sensor, now_ns):.1f}"
             values[f"{sensor.name}_received"] = str(sensor.received)
         if mode == "calibrate":
-            state = self._link.calibrator.state
+            state = self._link.mounting().state
             values |= {"calibration": state.text, "calibration_code": state.code.value}
         if result:
             values |= _result_values(result)
@@ -116,8 +116,9 @@ class Health:
         return now_ns - since_ns >= SILENCE_NS
 
 
-def _silent_input(sensor_name: str, publishers: Publishers) -> Notice:
-    text = f"no {sensor_name} clouds on {publishers.topic}: {publishers.advice}"
+def silent_input(sensor_name: str, publishers: Publishers) -> Notice:
+    whose = "" if sensor_name == publishers.topic else f"{sensor_name} "
+    text = f"no {whose}clouds on {publishers.topic}: {publishers.advice}"
     return Notice(StreamCode.SILENT_INPUT, text, sensor_name)
 
 

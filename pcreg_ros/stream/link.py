@@ -11,7 +11,10 @@ from pcreg_ros.registration.maps.sides import holds_places_like
 from pcreg_ros.registration.registrar import Registrar
 from pcreg_ros.registration.result import Registration
 from pcreg_ros.stream.calibration import report
-from pcreg_ros.stream.calibration.calibrator import Calibrator, Estimate
+from pcreg_ros.stream.calibration.joints import JointFinder
+from pcreg_ros.stream.calibration.mountings import Mounting, is_worth_an_update
+from pcreg_ros.stream.calibration.pair_calibration import PairCalibration
+from pcreg_ros.stream.calibration.report import Measurement
 from pcreg_ros.stream.events import PairRegistered
 from pcreg_ros.stream.localiser import Localiser
 from pcreg_ros.stream.notices import Notice, log
@@ -25,12 +28,6 @@ from pcreg_ros.stream.tf.broadcast import Broadcaster
 from pcreg_ros.stream.tf.tree import FrameTree
 
 MAX_UNMEASURED_S = 0.01  # between two clouds: in this a car moves 10 cm
-
-
-@dataclass(frozen=True)
-class Measurement:
-    estimate: Estimate
-    edge: Edge  # target -> source
 
 
 @dataclass(frozen=True)
@@ -49,18 +46,20 @@ class Link:
     ) -> None:
         self.pairer = pairer
         self.predictor = Predictor(tree)
-        self.calibrator = Calibrator()
         self.broadcaster = Broadcaster(settings, tree)
         self.measurement: Measurement | None = None  # the settled calibration, or the last accepted pose
         self.unsaved_calibration = False
         self._tree, self._live, self._settings = tree, live, settings
         self._localiser: Localiser | None = None
         self._start_afresh(registrar, settings)
+        self.reset()
 
     def configure(self, registrar: Registrar, settings: StreamSettings) -> None:
         if registrar is not self._registrar or settings.deskew != self._settings.deskew:
             self._start_afresh(registrar, settings)
         self._settings = self.pairer.settings = self.broadcaster.settings = settings
+        self._calibration.calibrator.registrar = registrar
+        self._calibration.calibrator.min_sweeps = settings.calibration_pairs
 
     def _start_afresh(self, registrar: Registrar, settings: StreamSettings) -> None:
         """Without any cloud that was prepared under other settings."""
@@ -78,7 +77,7 @@ class Link:
         self.predictor.forget()
         self._localiser = None
         self.broadcaster.withdraw()
-        self.calibrator = Calibrator()
+        self._calibration = PairCalibration(self._registrar, self._tree, self._settings.calibration_pairs)
         self.measurement = None
         self.unsaved_calibration = False
 
@@ -102,28 +101,36 @@ class Link:
         if not result.accepted:
             self.predictor.count_rejection()
             log.warning(Notice(result.code, f"rejected, {result.reason}"))
-        if self._settings.mode == "calibrate":
-            on_the_rig = source if pair.fixed_target else target  # a map stands still whatever the rig does
-            self._calibrate(pair, result, on_the_rig, now_ns)
-        else:
+        if self._settings.mode != "calibrate":
             self.offer(pair, result, now_ns)
+        elif result.code is not Code.IMPLAUSIBLE_SIZE:
+            self._calibrate(pair, now_ns)
         unit_m, velocity = self._settings.engine.source.unit_m, steady_pair.source.velocity
         target = steady_pair.target_at_instant()
         return PairRegistered(pair, result, source, target, unit_m, velocity, self._base_pose(pair, result))
 
     def offer(self, pair: ScanPair, result: Registration, now_ns: int) -> None:
         if result.accepted:
-            self._offer(
-                pair, Estimate(result.T_target_source, result.covariance, pairs=1), now_ns, static=False
-            )
+            self._offer(pair, result.pose, 1, now_ns, static=False)
 
     def describe(self) -> dict[str, Any] | None:
         """The measurement as a calibration file holds it."""
         if self.measurement is None:
             return None
-        estimate, edge = self.measurement.estimate, self.measurement.edge
-        mount_frame = frame_name(self._settings.mount_frame)
-        return report.describe(estimate, edge, self.broadcaster.oriented(edge), self._tree, mount_frame)
+        edge = self.measurement.edge
+        find = JointFinder(
+            self._tree, edge.parent, edge.stamp_ns, {edge.child: frame_name(self._settings.mount_frame)}
+        )
+        joint = find({edge.child: edge.T_parent_child}).get(edge.child)
+        return report.describe(self.measurement, self.broadcaster.oriented(edge), self._tree, joint)
+
+    def mounting(self) -> Mounting:
+        return self._calibration.mounting()
+
+    def finish_calibration(self, now_ns: int) -> None:
+        """No more pairs will come."""
+        self._calibration.calibrator.finish()
+        self._offer_calibration(now_ns)
 
     def fixed_cloud(self, scan: Scan) -> Cloud:
         if self._loaded_target is None or self._loaded_target.scan is not scan:
@@ -213,23 +220,28 @@ class Link:
         placement = self._source_motion.placement(pair.source)
         return replace(moment, own=placement.pose if placement else None)
 
-    def _calibrate(self, pair: ScanPair, result: Registration, on_the_rig: Cloud, now_ns: int) -> None:
-        calibrator, updated = self.calibrator, None
-        if not result.accepted:
-            calibrator.skip_rejected_pair()
-            return
-        if calibrator.is_still(self._registrar, pair, on_the_rig):
-            updated = calibrator.add(result, self._settings.calibration_pairs)
-        if updated:
-            self._offer(pair, updated, now_ns, static=True)
-            self.unsaved_calibration = True
-        elif not calibrator.settled:
-            log.info(Notice(calibrator.state.code, f"calibration is {calibrator.state}"))
+    def _calibrate(self, pair: ScanPair, now_ns: int) -> None:
+        target = (
+            self.fixed_cloud(pair.target) if pair.fixed_target else self._target_motion.sweep(pair.target)
+        )
+        self._calibration.add(pair, self._source_motion.sweep(pair.source), target)
+        self._offer_calibration(now_ns)
 
-    def _offer(self, pair: ScanPair, estimate: Estimate, now_ns: int, *, static: bool) -> None:
-        edge = Edge(pair.target.frame, pair.source.frame, estimate.T_target_source, pair.stamp_ns, static)
-        self.measurement = Measurement(estimate, edge)
-        self.broadcaster.offer(edge, now_ns, estimate.covariance if pair.fixed_target else None)
+    def _offer_calibration(self, now_ns: int) -> None:
+        mounting, pair = self.mounting(), self._calibration.last_pair
+        if not (mounting.accepted and mounting.pose and pair):
+            self.measurement, self.unsaved_calibration = None, False
+            log.info(Notice(mounting.state.code, f"no calibration yet: {mounting.state}"))
+        elif is_worth_an_update(
+            mounting.pose.T, self.measurement.edge.T_parent_child if self.measurement else None
+        ):
+            self._offer(pair, mounting.pose, mounting.sweeps, now_ns, static=True)
+            self.unsaved_calibration = True
+
+    def _offer(self, pair: ScanPair, pose: UncertainPose, pairs: int, now_ns: int, *, static: bool) -> None:
+        edge = Edge(pair.target.frame, pair.source.frame, pose.T, pair.stamp_ns, static)
+        self.measurement = Measurement(edge, pose.covariance, pairs)
+        self.broadcaster.offer(edge, now_ns, pose.covariance if pair.fixed_target else None)
 
 
 def implausible_size(source: Cloud, settings: StreamSettings) -> Registration | None:

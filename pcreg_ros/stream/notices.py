@@ -33,6 +33,7 @@ class StreamCode(str, Enum):
     RIG_MOVING = "rig_moving"
     SETTLING = "settling"
     SETTLED = "settled"
+    KNOCKED = "knocked"
 
     # Things that happen.
     MALFORMED_MESSAGE = "malformed_message"

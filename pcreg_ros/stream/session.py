@@ -27,7 +27,7 @@ from pcreg_ros.stream.prediction import InitialPose
 from pcreg_ros.stream.scans import Scan, ScanPair, Sensor
 from pcreg_ros.stream.settings import SOURCE, TARGET, StreamSettings
 from pcreg_ros.stream.steps import Steps
-from pcreg_ros.stream.tf.tree import FrameTree
+from pcreg_ros.stream.tf.tree import FrameTree, valid_edges
 
 MAP_FRAME = "map"
 MAX_HOLD_NS = 3 * messages.NS // 2  # longer than a slow sensor's period
@@ -121,13 +121,7 @@ class Session:
             self.health.counts.dropped += count
 
     def add_tf(self, message: Any, *, static: bool) -> None:
-        for stamped in message.transforms:
-            try:
-                edge = messages.read_edge(stamped, static)
-            except ValueError as error:
-                text = f"ignored the transform of {stamped.child_frame_id}: {error}"
-                log.warning(Notice(StreamCode.MALFORMED_MESSAGE, text, stamped.child_frame_id))
-                continue
+        for edge in valid_edges(message, static=static):
             if not self.link.broadcaster.is_ours(edge):
                 self.tree.add(edge)
 
@@ -150,6 +144,8 @@ class Session:
         messages that came meanwhile, so that transforms are checked against the tree as it is then.
         """
         registrations = self._register_ready_pairs(flush)
+        if flush and self.settings.mode == "calibrate":
+            self.link.finish_calibration(self._now_ns())
         if registrations and catch_up:
             catch_up()
         transforms = self.link.broadcaster.due(self._now_ns(), flush=flush)
@@ -160,7 +156,7 @@ class Session:
         calibration = self.link.describe()
         if calibration is None:
             calibrating = self.settings.mode == "calibrate"
-            cause = self.link.calibrator.state.text if calibrating else "no pose is accepted yet"
+            cause = self.link.mounting().state.text if calibrating else "no pose is accepted yet"
             raise ValueError(f"nothing to save: {cause}")
         path = self._checked_calibration_path(self.settings)
         text = f"calibration: {report.summary(calibration)}\nwriting it to {path}"

@@ -65,7 +65,7 @@ class StreamSettings:
         1.0, "How long the first transforms wait for the rest of the tf tree.", high=600
     )
     calibration_file: str = option("", "Where a calibration is written. Empty makes a new file in ~/.ros.")
-    calibration_pairs: int = option(5, "The fewest agreeing pairs that make a calibration.", low=2, high=30)
+    calibration_pairs: int = option(5, "The fewest sweeps of a stop that make a calibration.", low=2, high=30)
     mount_frame: str = option(
         "", "The child link of the sensor's mounting joint. Empty finds it in the tree."
     )

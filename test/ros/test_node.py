@@ -291,7 +291,7 @@ def test_calibration_waits_for_stillness_latches_saves_and_can_be_redone(start, 
         lambda status: status["calibration_code"] == "rig_moving",
         lambda n: robot.send_pair(scan(rig().moved((n % 20, 0, 0))), 1 + n / 10),
     )
-    robot.node.wait_for("calibration is waiting for the rig to stand still")
+    robot.node.wait_for("no calibration yet: ")
     assert not path.exists()
     robot.until(path.exists, lambda n: robot.send_pair(scan(rig(), n), 100 + n / 10))
     assert_pose(yaml.safe_load(path.read_text())["T_target_source"], rig().T_target_source, 0.2, 0.02)

@@ -24,7 +24,6 @@ from pcreg_ros.io.files import write_file
 from pcreg_ros.io.messages import Edge
 from pcreg_ros.io.point_cloud import PointCloud
 from pcreg_ros.registration.codes import Code
-from pcreg_ros.stream.calibration.calibrator import Estimate, fuse
 from pcreg_ros.stream.events import (
     PairRegistered,
     PairsDropped,
@@ -152,46 +151,6 @@ def test_a_robot_is_localised_along_a_500_m_map(town, mode):
         assert_pose(edge.T_parent_child @ invert(T_map_odom) @ T_map_base, T_map_base, 0.3, 0.1)
 
 
-@pytest.mark.parametrize(("sensors", "seed"), [("lidar", 0), ("lidar", 3), ("depth", 1)])
-def test_a_still_rig_is_calibrated_to_a_fifth_of_a_degree_and_two_centimetres(sensors, seed):
-    feeder = Feeder(mode="calibrate")
-    feeder.watch(rig(sensors, seed), 6)
-    (changed,) = feeder.events_of(StaticTransformsChanged)
-    (edge,) = changed.edges
-    assert not feeder.edges
-    assert_pose(edge.T_parent_child, rig(sensors, seed).T_target_source, 0.2, 0.02)
-
-
-@pytest.mark.parametrize("step_m", [1.0, 0.05])
-def test_a_moving_rig_is_not_fused_and_says_so(step_m):
-    feeder, rng = Feeder(mode="calibrate"), np.random.default_rng(0)
-    for x_m in step_m * np.arange(8):  # with the source half a sweep late
-        feeder.feed(
-            rig().moved((x_m + step_m / 2, 0, 0)).scan_source(rng), rig().moved((x_m, 0, 0)).scan_target(rng)
-        )
-    assert feeder.link.describe() is None
-    assert f"stand still: it moved {step_m:.2f} m" in feeder.link.calibrator.state.text
-    feeder.watch(rig().moved((8, 0, 0)), 7)
-    assert_pose(feeder.link.describe()["T_target_source"], rig().T_target_source, 0.2, 0.02)
-
-
-def test_against_a_fixed_map_it_is_the_sensor_that_must_stand_still(street, tmp_path):
-    np.save(tmp_path / "map.npy", street.target)
-    feeder, rng = Feeder(mode="calibrate", target_file=tmp_path / "map.npy"), np.random.default_rng(0)
-    for x_m in (0, 0.5, 1):
-        assert feeder.feed(rig().moved((x_m, 0, 0)).scan_source(rng)).accepted
-    assert feeder.link.calibrator.state.code is StreamCode.RIG_MOVING
-
-
-def test_fusion_ignores_outliers_and_repeats_do_not_shrink_the_covariance():
-    rng, covariance = np.random.default_rng(0), 1e-6 * np.eye(6)
-    good = [Estimate(perturb(POSE_A, rng.normal(0, 1e-3, 6)), covariance, 1) for _ in range(20)]
-    estimate = fuse([Estimate(POSE_B, covariance / 100, 1)] * 5 + good).estimate
-    assert estimate.pairs == 20
-    assert_pose(estimate.T_target_source, POSE_A, 0.05, 0.001)
-    assert np.allclose(estimate.covariance, covariance, atol=1e-12)
-
-
 ODD = "a: 'b' \"c\" <d> $(e)"
 STRAIGHT_UP = from_rpy((0.3, np.pi / 2, 0), (1, 0, 0))
 TREES = {
@@ -264,7 +223,7 @@ def test_a_calibration_that_cannot_be_saved_is_still_published(tmp_path):
     path = tmp_path / "a file" / "rig.yaml"
     feeder = Feeder(live=True, mode="calibrate", calibration_pairs=2, calibration_file=path)
     (tmp_path / "a file").touch()
-    feeder.watch(rig(), 3)
+    feeder.watch(rig(), 2)
     assert [type(event) for event in feeder.events] == [StaticTransformsChanged, PairRegistered, SaveFailed]
     assert feeder.step() == []
 

@@ -1,152 +1,265 @@
-"""One extrinsic from many pairs of sensors that are bolted together."""
+"""Sweeps of several sensors in, their mountings out: every stop and every stretch of driving is a view."""
 
-from collections import deque
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
 
-import numpy as np
-
-from pcreg_ros.geometry.arrays import Floats, Transform
-from pcreg_ros.geometry.transforms import difference, perturb, pose_error
+from pcreg_ros.geometry.arrays import Transform
+from pcreg_ros.geometry.transforms import invert, pose_error, rigid
+from pcreg_ros.geometry.uncertain import GATE
+from pcreg_ros.motion.sweep import Sweep
 from pcreg_ros.registration.cloud import Cloud
 from pcreg_ros.registration.registrar import Registrar
-from pcreg_ros.registration.result import Registration
-from pcreg_ros.stream.notices import Notice, StreamCode
-from pcreg_ros.stream.scans import ScanPair
+from pcreg_ros.registration.verify.doubles import MAIN_OVERLAP
+from pcreg_ros.stream.calibration.failure import Failure
+from pcreg_ros.stream.calibration.fusion import View
+from pcreg_ros.stream.calibration.parked import measure_parked
+from pcreg_ros.stream.calibration.rig_graph import Names, RigGraph
+from pcreg_ros.stream.calibration.rig_sensor import RigSensor
+from pcreg_ros.stream.calibration.sensor_pair import Attempt, SensorPair
+from pcreg_ros.stream.calibration.stops import Stop
+from pcreg_ros.stream.calibration.stretches import Stretches
+from pcreg_ros.stream.notices import Notice, StreamCode, log
+
+GROWTH = 3  # a stop is measured again when it has this many times the sweeps
+MAX_STOP_SWEEPS = 100  # more add nothing
+WORTH_ANOTHER_LOOK = 1.3  # times the sweeps, when a stop ends
+SHORT_STOPS, LONG_STOP_SWEEPS = 4, 10  # after so many, a placed pair takes only longer ones
+STRETCH_S = 2.0
+MIN_MOVES = 4  # in a stretch; fewer are a jump from one stop to another
+LOOP_STRETCHES = 2  # for a pair that no sensor depends on
+KNOCK_DEG, KNOCK_M = 0.15, 0.015  # of a sensor that moves while another stands still
+MAX_KNOCK_M = 0.5  # further, it is rather the rig that moved
 
 
 @dataclass(frozen=True)
-class Tolerance:
-    angle_deg: float
-    distance_m: float
+class Knock:
+    sensors: tuple[str, ...]  # the one that moved, or two of which one did
+    arrival_s: float
+    turn_deg: float
+    shift_m: float
 
-    def covers(self, delta: Floats) -> bool:
-        angle_deg, distance_m = np.degrees(np.linalg.norm(delta[3:])), np.linalg.norm(delta[:3])
-        return bool(angle_deg <= self.angle_deg and distance_m <= self.distance_m)
-
-
-STILL = Tolerance(0.1, 0.01)  # motion between sweeps biases the result: half of the 0.2 deg and 2 cm aimed at
-STILL_IF_NOISY = Tolerance(0.3, 0.02)  # the most that a registration's own uncertainty may excuse
-AGREEING = Tolerance(0.5, 0.05)  # above the scatter of right poses, and far below a wrong one's error
-SETTLED = Tolerance(0.05, 0.005)  # the mean's standard error: a quarter of the accuracy aimed at
-WORTH_AN_UPDATE = Tolerance(0.02, 0.002)  # a tenth of it; less is not worth a new file
-CHI_SQUARE_99 = 16.8  # with six degrees of freedom
-MIN_AGREEING_SHARE = 0.6  # a clear majority, so that two answers cannot both settle
-PAIRS_PER_STOP = 30  # so that a long stop does not outvote the other views
-MAX_STOPS = 8  # bounds the cost of fusing, which is quadratic in the pairs
-
-
-@dataclass(frozen=True)
-class Estimate:
-    T_target_source: Transform
-    covariance: Floats
-    pairs: int
-
-
-@dataclass(frozen=True)
-class Fusion:
-    estimate: Estimate
-    standard_error: Floats  # of the mean, ordered as the covariance
-
-
-@dataclass(frozen=True)
-class StampedCloud:
-    cloud: Cloud
-    stamp_ns: int
-
-
-def _negligible(delta: Floats, tolerance: Tolerance, covariance: Floats) -> bool:
-    """Within the tolerance, or within the 99% Mahalanobis gate of the covariance."""
-    return tolerance.covers(delta) or bool(delta @ np.linalg.solve(covariance, delta) < CHI_SQUARE_99)
+    def __str__(self) -> str:
+        by = f"{self.turn_deg:.1f} deg and {1e3 * self.shift_m:.0f} mm"
+        return f"{' or '.join(self.sensors)} has moved on its mount, by {by}"
 
 
 class Calibrator:
-    def __init__(self) -> None:
-        self.settled: Estimate | None = None
-        self.state = Notice(StreamCode.WAITING_FOR_FIRST_PAIR, "waiting for a pair")
-        self._stops: deque[deque[Estimate]] = deque(maxlen=MAX_STOPS)
-        self._previous: StampedCloud | None = None
-        self._moved = True
+    """The first sensor is the reference. An `eager` one measures a stop while it lasts, and not only after.
 
-    def skip_rejected_pair(self) -> None:
-        self.state = Notice(StreamCode.WAITING_FOR_ACCEPTED_PAIR, "waiting for an accepted pair")
-
-    def is_still(self, registrar: Registrar, pair: ScanPair, cloud: Cloud) -> bool:
-        """Compare a sensor's scan with its last, since motion between sweeps would bias the extrinsic."""
-        previous = self._previous
-        self._previous = StampedCloud(cloud, pair.stamp_ns)
-        if previous is None:
-            text = "waiting for a second scan, to see whether the rig is still"
-            self.state = Notice(StreamCode.WAITING_FOR_SECOND_SCAN, text)
-            return False
-        motion = registrar.register(cloud, previous.cloud, guess=np.eye(4))
-        # If the pair's scans are further apart in time than these two, the rig moves further between them.
-        interval_ns = max(abs(pair.stamp_ns - previous.stamp_ns), 1)
-        stretch = max(1, abs(pair.gap_ns) / interval_ns)
-        delta = difference(motion.T_target_source, np.eye(4)) * stretch
-        covariance = motion.covariance * stretch**2
-        if motion.accepted and STILL_IF_NOISY.covers(delta) and _negligible(delta, STILL, covariance):
-            return True
-        if motion.accepted:
-            moved_deg, moved_m = pose_error(motion.T_target_source, np.eye(4))
-            seen = f"it moved {moved_m:.2f} m and {moved_deg:.1f} deg"
-        else:
-            seen = "consecutive scans do not match"
-        self.state = Notice(StreamCode.RIG_MOVING, f"waiting for the rig to stand still: {seen}")
-        self._moved = True
-        return False
-
-    def add(self, result: Registration, min_pairs: int) -> Estimate | None:
-        """Fuse a still, accepted pair. Returns the settled estimate, if it is new."""
-        if self._moved:
-            self._stops.append(deque(maxlen=PAIRS_PER_STOP))
-            self._moved = False
-        self._stops[-1].append(Estimate(result.T_target_source, result.covariance, pairs=1))
-        samples = [sample for stop in self._stops for sample in stop]
-        fusion = fuse(samples)
-        estimate = fusion.estimate
-        enough_agree = estimate.pairs >= max(min_pairs, MIN_AGREEING_SHARE * len(samples))
-        if not (enough_agree and SETTLED.covers(fusion.standard_error)):
-            text = f"settling: {estimate.pairs} of {len(samples)} still pairs agree"
-            self.state = Notice(StreamCode.SETTLING, text)
-            return None
-        self.state = Notice(StreamCode.SETTLED, f"settled on {estimate.pairs} pairs")
-        if self.settled:
-            change = difference(estimate.T_target_source, self.settled.T_target_source)
-            if WORTH_AN_UPDATE.covers(change):
-                return None
-        self.settled = estimate
-        return estimate
-
-
-def fuse(samples: list[Estimate]) -> Fusion:
-    """The information-weighted mean of the samples that agree with their medoid.
-
-    Views of one scene share their bias, so information is averaged, never summed: more pairs do
-    not shrink the covariance.
+    `drawn` gives a rough T_target_source for two sensors' names, if one is known.
     """
-    medoid = _medoid(samples)
 
-    def offset(sample: Estimate) -> Floats:
-        return difference(sample.T_target_source, medoid.T_target_source)
+    def __init__(
+        self,
+        registrar: Registrar,
+        sensors: Sequence[str],
+        drawn: Callable[[str, str], Transform | None],
+        min_sweeps: int,
+        *,
+        eager: bool,
+    ) -> None:
+        self.registrar, self.min_sweeps = registrar, min_sweeps
+        self._drawn, self._eager = drawn, eager
+        self.reference = sensors[0]
+        self.sensors = {name: RigSensor(name, registrar) for name in sensors}
+        self.pairs: dict[Names, SensorPair] = {names: SensorPair() for names in combinations(sensors, 2)}
+        self.knocks: list[Knock] = []
+        self.clouds: dict[str, Cloud] = {}  # of one moment, to show the result by
+        self._graph: RigGraph | None = None
+        self._stretches: Stretches | None = None  # the last, which may confirm what the next finds
+        self._stretch_start_s = self._now_s = -math.inf
 
-    agreeing = [
-        sample
-        for sample in samples
-        if _negligible(offset(sample), AGREEING, sample.covariance + medoid.covariance)
-    ]
-    offsets = np.stack([offset(sample) for sample in agreeing])
-    information = np.linalg.inv(np.stack([sample.covariance for sample in agreeing]))
-    covariance = np.linalg.inv(information.mean(0))
-    weights = covariance @ information  # (N, 6, 6), and their mean is the identity
-    mean = np.einsum("nij,nj->ni", weights, offsets).mean(0)
-    residuals = np.einsum("nij,nj->ni", weights, offsets - mean)
-    standard_error = np.sqrt(np.square(residuals).sum(0)) / len(agreeing)
-    estimate = Estimate(perturb(medoid.T_target_source, mean), (covariance + covariance.T) / 2, len(agreeing))
-    return Fusion(estimate, standard_error)
+    @property
+    def graph(self) -> RigGraph:
+        """A new object whenever a measurement has been made."""
+        if self._graph is None:
+            clear = {
+                names: pair.fusion
+                for names, pair in self.pairs.items()
+                if pair.fusion and pair.fusion.is_clear
+            }
+            self._graph = RigGraph.of(self.reference, clear)
+        return self._graph
+
+    def add(self, name: str, sweep: Sweep, arrival_s: float) -> None:
+        """In order of arrival, by one clock for all sensors."""
+        sensor, self._now_s = self.sensors[name], arrival_s
+        if not sweep.cloud.usable:
+            sensor.unusable += 1
+            return
+        if arrival_s - self._stretch_start_s > STRETCH_S:
+            self._end_stretch()
+        stayed = bool(sensor.stop and not sensor.stop.is_fixed and sensor.stop.extend(sweep.cloud, arrival_s))
+        sensor.remember(sweep, arrival_s, moved=bool(sensor.stop) and not stayed)
+        own_pairs = [names for names in self.pairs if name in names]
+        if not (stayed and sensor.stop):
+            self._measure_stops(own_pairs, ending=True)
+            sensor.stop = Stop(sweep.cloud, arrival_s)
+        elif sensor.stop.sweeps == max(self.min_sweeps, 2):
+            self._check_for_knock(sensor, sensor.stop)
+        self._measure_stops(own_pairs, ending=False)
+
+    def add_fixed(self, name: str, cloud: Cloud) -> None:
+        """A cloud that is no sweep of a stream: a map, or a file."""
+        sensor = self.sensors[name]
+        sensor.stop, sensor.sweeps = Stop.fixed(cloud), 1
+
+    def finish(self) -> None:
+        """Measure all that is left."""
+        self._end_stretch()
+        self._measure_stops(list(self.pairs), ending=True)
+
+    def _measure_stops(self, chosen: list[Names], *, ending: bool) -> None:
+        """A pair that fails is tried again if the others have meanwhile shown where it must be."""
+        unplaced = [names for names in chosen if self._is_due(names, ending)]
+        guided = set[Names]()
+        while unplaced:
+            for names in unplaced:
+                if self._through_others(names) is not None:
+                    guided.add(names)
+                self._measure_stop(names)
+            unplaced = [
+                names
+                for names in unplaced
+                if self.pairs[names].failures_in_a_row
+                and names not in guided
+                and self._through_others(names) is not None
+            ]
+
+    def _stops(self, names: Names) -> tuple[Stop, Stop] | None:
+        target, source = (self.sensors[name].stop for name in names)
+        return (target, source) if target and source else None
+
+    def _rig_moved_during(self, *stops: Stop) -> bool:
+        """A sensor that sees only a bare road seems to stand still, so the others are asked too."""
+        start_s, end_s = max(stop.start_s for stop in stops), min(stop.end_s for stop in stops)
+        return any(sensor.kept_moving(start_s, end_s) for sensor in self.sensors.values())
+
+    def _is_due(self, names: Names, ending: bool) -> bool:
+        if (stops := self._stops(names)) is None:
+            return False
+        sweeps, attempt = _shared_sweeps(*stops), self.pairs[names].attempt
+        # A rig that creeps makes many short stops, each of which would cost a search.
+        is_known = self._through_others(names) is not None and self.pairs[names].stops >= SHORT_STOPS
+        if sweeps < max(self.min_sweeps, LONG_STOP_SWEEPS if is_known else 0) or self._rig_moved_during(
+            *stops
+        ):
+            return False
+        if attempt is None or attempt.start_s != max(stop.start_s for stop in stops):
+            return ending or self._eager
+        if attempt.sweeps >= MAX_STOP_SWEEPS:
+            return False
+        return sweeps >= (WORTH_ANOTHER_LOOK if ending else GROWTH) * attempt.sweeps
+
+    def _measure_stop(self, names: Names) -> None:
+        stops, pair = self._stops(names), self.pairs[names]
+        assert stops
+        (target, source), start_s = stops, max(stop.start_s for stop in stops)
+        sweeps = _shared_sweeps(target, source)
+        earlier = pair.attempt.view if pair.attempt and pair.attempt.start_s == start_s else None
+        outcome = measure_parked(self.registrar, source.cloud, target.cloud, self._rough(names))
+        if isinstance(outcome, View):
+            end_s = min(target.end_s, source.end_s, self._now_s)
+            outcome = replace(outcome, sweeps=int(sweeps) if sweeps < math.inf else 1, arrival_s=end_s)
+        pair.stops += pair.attempt is None or pair.attempt.start_s != start_s
+        pair.attempt = Attempt(start_s, sweeps, outcome if isinstance(outcome, View) else earlier)
+        self._record(names, outcome, earlier)
+        if self.reference in names and (isinstance(outcome, View) or not pair.views):
+            self.clouds |= {name: sensor.stop.cloud for name, sensor in self.sensors.items() if sensor.stop}
+
+    def _end_stretch(self) -> None:
+        moving = any(sensor.moves >= MIN_MOVES for sensor in self.sensors.values())
+        lags_s = {name: sensor.lag_s for name, sensor in self.sensors.items()}
+        taken = {name: sensor.take_stretch() for name, sensor in self.sensors.items()}
+        stretches, self._stretch_start_s = Stretches(self.registrar, taken, lags_s, self._now_s), self._now_s
+        driven = [names for names in self.pairs if moving and all(taken[name].sweeps for name in names)]
+        for names in driven:
+            self._measure_stretch(names, stretches)
+        for names in driven:
+            pair, placed = self.pairs[names], [name in self.graph.poses for name in names]
+            if pair.failures_in_a_row and (self._is_on_a_route(names) or sum(placed) == 1):
+                self._record(names, stretches.search_maps(names, pair.driven_mean, self._rough(names)))
+        for names in driven:
+            start = self.pairs[names].driven_mean
+            if start and start.needs_second_view and len(self.pairs[names].views) == 1 and self._stretches:
+                self._record(names, self._stretches.follow(names, start))
+        self._stretches = stretches if driven else None
+        if driven and all(view.is_driven for pair in self.pairs.values() for view in pair.views):
+            self.clouds |= stretches.clouds(self.reference, self.graph)
+
+    def _is_on_a_route(self, names: Names) -> bool:
+        return any(frozenset(names) in route.pairs for route in self.graph.routes.values())
+
+    def _measure_stretch(self, names: Names, stretches: Stretches) -> None:
+        pair, T_through_others = self.pairs[names], self._through_others(names)
+        only_closes_a_loop = T_through_others is not None and not self._is_on_a_route(names)
+        if only_closes_a_loop and pair.stretches >= LOOP_STRETCHES:
+            return
+        pair.stretches += 1
+        start = pair.driven_mean
+        if start is None and only_closes_a_loop:
+            start = self.graph.between(*names)
+        outcome = stretches.follow(names, start) if start else None
+        if outcome is None or (
+            isinstance(outcome, Failure) and not (only_closes_a_loop and pair.stretches > 1)
+        ):
+            outcome = stretches.search_sweeps(names, pair.driven_mean, self._rough(names))
+        self._record(names, outcome)
+
+    def _rough(self, names: Names) -> list[Transform]:
+        """The best first."""
+        fusion = self.pairs[names].fusion
+        known = (
+            self._through_others(names),
+            self._drawn(*names),
+            fusion.mean.T_target_source if fusion else None,
+        )
+        return [T for T in known if T is not None]
+
+    def _through_others(self, names: Names) -> Transform | None:
+        target, source = (self.graph.poses.get(name) for name in names)
+        return invert(target.T) @ source.T if target and source else None
+
+    def _record(self, names: Names, outcome: View | Failure, instead_of: View | None = None) -> None:
+        pair, self._graph = self.pairs[names], None
+        before = pair.fusion
+        since_s = pair.add(outcome, instead_of)
+        if since_s is not None and before and isinstance(outcome, View):
+            self._knocked(
+                Knock(names, since_s, *pose_error(outcome.T_target_source, before.mean.T_target_source))
+            )
+
+    def _check_for_knock(self, sensor: RigSensor, stop: Stop) -> None:
+        """It has come to rest again. If another never moved meanwhile, the rig did not either."""
+        if self._rig_moved_during(stop):
+            return
+        earlier, sensor.last_long_stop = sensor.last_long_stop, stop
+        others = (other.stop for other in self.sensors.values() if other.stop and other is not sensor)
+        if earlier is None or not any(
+            other.start_s < earlier.end_s and other.end_s > stop.start_s for other in others
+        ):
+            return
+        motion = self.registrar.register(stop.cloud, earlier.cloud, guess=rigid())
+        turn_deg, shift_m = pose_error(motion.T_target_source, rigid())
+        beyond_noise = not motion.accepted or motion.pose.chi_square(rigid()) > GATE
+        if (
+            motion.overlap >= MAIN_OVERLAP
+            and shift_m < MAX_KNOCK_M
+            and (turn_deg > KNOCK_DEG or shift_m > KNOCK_M)
+            and beyond_noise
+        ):
+            self._knocked(Knock((sensor.name,), stop.start_s, turn_deg, shift_m))
+
+    def _knocked(self, knock: Knock) -> None:
+        self.knocks.append(knock)
+        log.warning(Notice(StreamCode.KNOCKED, f"{knock}; calibrating it anew", str(len(self.knocks))))
+        self._graph = None
+        for names, pair in self.pairs.items():
+            if set(names) & set(knock.sensors):
+                pair.forget_before(knock.arrival_s)
 
 
-def _medoid(samples: list[Estimate]) -> Estimate:
-    """The sample whose pose matrix is nearest to all the others."""
-    poses = np.stack([sample.T_target_source[:3].ravel() for sample in samples])
-    distances = np.linalg.norm(poses[:, None] - poses, axis=2)
-    return samples[int(distances.sum(1).argmin())]
+def _shared_sweeps(a: Stop, b: Stop) -> float:
+    return min(a.sweeps_during(b), b.sweeps_during(a))

@@ -1,12 +1,15 @@
 """The tf tree, as everyone else publishes it."""
 
 from bisect import bisect_left, insort
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from pcreg_ros.geometry.arrays import Transform
 from pcreg_ros.geometry.transforms import difference, invert, perturb
-from pcreg_ros.io.messages import NS, Edge
+from pcreg_ros.io.messages import NS, Edge, read_edge
+from pcreg_ros.stream.notices import Notice, StreamCode, log
 
 HISTORY_NS = 10 * NS  # as tf2 keeps
 MAX_HISTORY = 2000  # samples of one edge; it bounds memory when stamps stand still
@@ -90,6 +93,16 @@ class FrameTree:
                 return None
             T_ancestor_frame = T_parent_child @ T_ancestor_frame
         return T_ancestor_frame
+
+
+def valid_edges(message: Any, *, static: bool) -> Iterator[Edge]:
+    """Those of a tf message. Any other is warned of."""
+    for stamped in message.transforms:
+        try:
+            yield read_edge(stamped, static)
+        except ValueError as error:
+            text = f"ignored the transform of {stamped.child_frame_id}: {error}"
+            log.warning(Notice(StreamCode.MALFORMED_MESSAGE, text, stamped.child_frame_id))
 
 
 def _stamp(edge: Edge) -> int:

@@ -1,0 +1,72 @@
+"""A mounting from two clouds that were gathered while the rig stood still."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import logit
+
+from pcreg_ros.geometry.arrays import Transform
+from pcreg_ros.geometry.surface import Surface
+from pcreg_ros.geometry.transforms import apply, invert, rigid
+from pcreg_ros.geometry.uncertain import UncertainPose, variances
+from pcreg_ros.registration.cloud import Cloud
+from pcreg_ros.registration.icp import Schedule
+from pcreg_ros.registration.registrar import Registrar
+from pcreg_ros.registration.result import Registration
+from pcreg_ros.stream.calibration.failure import Failure
+from pcreg_ros.stream.calibration.fine_polish import Scenery, Shot, polish
+from pcreg_ros.stream.calibration.fusion import View, weighted_mean
+
+# In scales. Finer planes are mostly noise, and each grid has errors of its own, which partly cancel.
+VOXELS = (0.2, 0.14)
+FINEST = Schedule(samples=15_000, rounds=15, reach=1.5, first_width=0.5, settled=0.005)
+DRAWING_ERROR = variances(0.15, 0.1)  # of a rough mounting
+MAX_LOG_ODDS = 7.0
+CROP_RADII = 1.5
+
+
+def find_mounting(
+    registrar: Registrar, source: Cloud, target: Cloud, rough: Sequence[Transform]
+) -> Registration:
+    """Rough mountings compete with the network, and the first settles a tie only if that is needed."""
+    result = registrar.register(source, target, candidates=rough)
+    if result.accepted or not rough:
+        return result
+    guided = registrar.register(source, target, guess=rough[0], guess_covariance=DRAWING_ERROR)
+    return guided if guided.accepted else result
+
+
+def log_odds(result: Registration) -> float:
+    return float(min(logit(result.confidence), MAX_LOG_ODDS))
+
+
+def measure_parked(
+    registrar: Registrar, source: Cloud, target: Cloud, rough: Sequence[Transform]
+) -> View | Failure:
+    result = find_mounting(registrar, source, target, rough)
+    if not result.accepted:
+        return Failure.of(result, driven=False)
+    if len(result.unconstrained):
+        if len(result.unconstrained) == 3:  # two planar scanners, which the engine aligns in their plane
+            return replace(View.parked(result.pose), log_odds=log_odds(result))
+        return Failure.undetermined(result.unconstrained, result.T_target_source, driven=False)
+    T, poses = result.T_target_source, list[UncertainPose | None]()
+    for voxel_m in np.multiply(VOXELS, min(source.scale_m, target.scale_m)):
+        poses.append(_polished(source, target, T, voxel_m))
+        if target.viewpoint and (backward := _polished(target, source, invert(T), voxel_m)):
+            poses.append(backward.inverse())
+    views = [View.parked(pose) for pose in poses if pose] or [View.parked(result.pose)]
+    return replace(weighted_mean(views, independent=1), log_odds=log_odds(result))
+
+
+def _polished(source: Cloud, target: Cloud, T: Transform, voxel_m: float) -> UncertainPose | None:
+    near = target.points_near(apply(T, source.centre_m), CROP_RADII * source.radius_m, source.scale_m / 2)
+    surface = Surface(near, voxel_m)
+    origins_m = np.tile(-target.centre_m.astype(np.float32), (len(surface.points), 1))
+    both_are_views = source.viewpoint and target.viewpoint
+    scenery = Scenery(
+        surface, origins_m if both_are_views else None, lambda _: rigid(None, -target.centre_m)[None]
+    )
+    fit = polish(scenery, [Shot(Surface(source.sensor_points, voxel_m), np.zeros(6))], T, 0.0, FINEST)
+    return UncertainPose(fit.T, fit.covariance[:6, :6]) if fit else None
