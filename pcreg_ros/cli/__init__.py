@@ -8,6 +8,7 @@ import typer
 
 from pcreg_ros.cli import (
     bag,
+    calibrate,
     evaluate,
     export_onnx,
     finetune,
@@ -31,6 +32,7 @@ app = typer.Typer(
 for command in (
     register.register,
     bag.bag,
+    calibrate.calibrate,
     make_map.make_map,
     play.play,
     simulate.simulate,
