@@ -9,6 +9,7 @@ from pcreg_ros.stream.settings import StreamSettings
 
 KEEP_NS = 3 * NS // 2  # longer than any sensor's latency, so that a late scan still finds its partner
 MAX_WAITING = 48  # a 30 Hz camera's scans for KEEP_NS; it bounds memory in a flood
+MAX_WAITING_BYTES, MIN_WAITING = 2**27, 3  # two seconds of a 128-beam LiDAR, but always a few scans
 PERIOD_JITTER = 1.05  # sensors exactly half a period apart should not wait on rounding
 
 
@@ -25,7 +26,8 @@ class Pairer:
     def add(self, sensor: Sensor, scan: Scan) -> None:
         keep_ns = KEEP_NS + int(self.settings.max_pair_gap_s * NS)
         recent = [old for old in self.waiting[sensor] if scan.arrival_ns - old.arrival_ns <= keep_ns]
-        self.waiting[sensor] = [*recent, scan][-MAX_WAITING:]
+        most = min(MAX_WAITING, max(MAX_WAITING_BYTES // (scan.cloud.records.nbytes + 1), MIN_WAITING))
+        self.waiting[sensor] = [*recent, scan][-most:]
         if sensor is self.target:
             self._last_target = scan
 
