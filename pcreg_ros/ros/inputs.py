@@ -72,7 +72,8 @@ class CloudInput:
                 name for name in topics if self._node.count_publishers(name) and not self._is_ours(name)
             ]
             listed = ", ".join(others) or "none"
-            return f"nothing publishes it; remap it with {self._sensor_name}:=TOPIC (cloud topics: {listed})"
+            remedy = "" if self._sensor_name == self._topic else f"; remap it with {self._sensor_name}:=TOPIC"
+            return f"nothing publishes it{remedy} (cloud topics: {listed})"
         offer = infos[0].qos_profile
         if infos[0].topic_type != CLOUD_TYPE:
             return wrong_type_advice("it", infos[0].topic_type)

@@ -21,29 +21,33 @@ def on_signals(handle: Callable[[], object]) -> None:
         signal.signal(number, lambda *_: handle())
 
 
-def _run() -> None:
+def _run() -> int:
     import rclpy
     from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions
 
     from pcreg_ros.ros import arguments
     from pcreg_ros.ros.node import RegistrationNode
+    from pcreg_ros.ros.rig_node import RigNode
+    from pcreg_ros.ros.rig_plan import PLAN_OPTION, RigPlan
 
     with tempfile.TemporaryDirectory() as folder:
         words = arguments.for_rcl(sys.argv, Path(folder))
         rclpy.init(args=words, signal_handler_options=SignalHandlerOptions.NO)
     try:
-        node = RegistrationNode()
+        rig = RigNode(RigPlan.read(Path(sys.argv[2]))) if sys.argv[1:2] == [PLAN_OPTION] else None
+        node = rig or RegistrationNode()
         node.warm_up()
         stopping = threading.Event()
         on_signals(stopping.set)
         node.start()
         executor = SingleThreadedExecutor()
         executor.add_node(node)
-        while not stopping.is_set():
+        while not stopping.is_set() and (rig is None or rig.exit_status is None):
             executor.spin_once(SPIN_S)
         node.stop()
         node.destroy_node()
+        return (rig.exit_status or 0) if rig else 0
     finally:
         rclpy.try_shutdown()
 
@@ -53,11 +57,11 @@ def main() -> NoReturn:
     memory.keep_freed()
     sys.setswitchinterval(GIL_SWITCH_S)
     try:
-        _run()
+        status = _run()
     except Exception as error:
         sys.exit(f"registration_node: {describe_error(error)}")
     sys.stdout.flush()
-    os._exit(0)  # a registration may still be running, and launch waits only five seconds
+    os._exit(status)  # a registration may still be running, and launch waits only five seconds
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """ROS parameters, derived from the settings."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
@@ -16,13 +16,7 @@ from pcreg_ros.stream.settings import ALL_OPTIONS, RCLPY_PARAMETERS
 def declare(node: Node) -> dict[str, Any]:
     """Declare every setting on a node that has declared its overrides, and return the values given."""
     given = values_of(node.get_parameters_by_prefix("").values())
-    for name in node.get_parameters_by_prefix(""):
-        if name.startswith(RCLPY_PARAMETERS):
-            continue
-        try:
-            check_names([name], ALL_OPTIONS)
-        except ValueError as error:  # not fatal: a file's /** section also serves other nodes
-            log.warning(Notice(StreamCode.UNKNOWN_PARAMETER, f"ignored {error}", name))
+    known(node.get_parameters_by_prefix(""))
     for name, option in ALL_OPTIONS.items():
         value = option.check(name, given.get(name, option.default))
         if node.has_parameter(name):
@@ -30,6 +24,16 @@ def declare(node: Node) -> dict[str, Any]:
         declared = list(value) if isinstance(value, tuple) else value
         node.declare_parameter(name, declared, _descriptor(option), ignore_override=True)
     return given
+
+
+def known(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that are settings. The rest are only warned of: a file's /** section also serves other nodes."""
+    for name in values:
+        try:
+            check_names([] if name.startswith(RCLPY_PARAMETERS) else [name], ALL_OPTIONS)
+        except ValueError as error:
+            log.warning(Notice(StreamCode.UNKNOWN_PARAMETER, f"ignored {error}", name))
+    return {name: value for name, value in values.items() if name in ALL_OPTIONS}
 
 
 def values_of(parameters: Iterable[Parameter]) -> dict[str, Any]:

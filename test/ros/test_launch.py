@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 import yaml
 from bag_forms import write_bag
-from support import POSE_A, assert_pose, needs_open3d, rig, scan, tf_message
+from support import POSE_A, assert_pose, cloud_message, needs_open3d, rig, scan, tf_message
 
 pytest.importorskip("launch_ros", reason="launch_ros is not installed")
 
@@ -38,16 +38,43 @@ def test_only_the_arguments_that_are_given_override_the_config(start, tmp_path):
     assert robot.parameters(*wanted) == wanted
 
 
-def test_a_rigs_node_takes_what_is_for_pcreg_and_then_what_is_for_itself(start, tmp_path):
+def test_a_rigs_sensor_takes_what_is_for_pcreg_and_then_what_is_for_itself(start, street, tmp_path):
     (tmp_path / "c.yaml").write_text(
-        f"pcreg_left:\n  ros__parameters: {{attempts: 2, calibration_file: {tmp_path}/left.yaml}}\n"
-        "pcreg:\n  ros__parameters: {attempts: 3, calibration_pairs: 9, use_sim_time: true}\n"
+        f"pcreg_source:\n  ros__parameters: {{source_frame: own, calibration_file: {tmp_path}/own.yaml}}\n"
+        "pcreg:\n  ros__parameters: {source_frame: all, target_frame: roof, use_sim_time: true}\n"
     )
-    arguments = ["target:=/top", "sources:=/left", "source_frames:=y", "use_sim_time:=false"]
-    robot = start(command=[*LAUNCH, "rig.launch.py", *arguments, f"config:={tmp_path / 'c.yaml'}"])
-    wanted = {"attempts": 2, "calibration_pairs": 9, "use_sim_time": False, "source_frame": "y"}
-    wanted["calibration_file"] = str(tmp_path / "left.yaml")
-    assert robot.parameters(*wanted, node="/pcreg_left") == wanted
+    arguments = [
+        "target:=/target",
+        "sources:=/source",
+        "use_sim_time:=false",
+        f"config:={tmp_path / 'c.yaml'}",
+    ]
+    robot = start(command=["env", "-C", tmp_path, *LAUNCH, "rig.launch.py", *arguments])
+    assert robot.parameters("use_sim_time") == {"use_sim_time": False}
+    robot.until((tmp_path / "own.yaml").exists, lambda n: robot.send_pair(street, 1.7e9 + n / 10))
+    edge = wait_for(lambda: robot.peer.edges("/tf_static"), "the latched transform")[0]
+    assert (edge.parent, edge.child) == ("roof", "own")
+
+
+def test_a_rigs_launch_ends_with_its_bag_and_names_the_sensor_that_failed(stack, street, tmp_path):
+    pytest.importorskip("ros2bag", reason="rosbag2 is not installed")
+    clouds = {"source": street.source, "target": street.target}
+    sweeps = [
+        (f"/{side}", 1 + n / 10, cloud_message(clouds[side], side, 1 + n / 10))
+        for n in range(20)
+        for side in clouds
+    ]
+    write_bag(tmp_path / "bag", sweeps, "humble")
+    arguments = [
+        "target:=/target",
+        "sources:=/source,/dead",
+        f"bag:={tmp_path / 'bag'}",
+        f"folder:={tmp_path / 'out'}",
+    ]
+    launch = stack.enter_context(Process([*LAUNCH, "rig.launch.py", *arguments]))
+    launch.wait_for("(?s)no cloud has come from /dead.*1 of 2 sensors calibrated; FAILED: /dead")
+    launch.child.wait(PATIENCE_S)
+    assert (tmp_path / "out" / "calibration.yaml").exists()
 
 
 def test_a_missing_config_is_an_error(stack):
