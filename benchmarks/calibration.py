@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import small_gicp
@@ -55,19 +56,26 @@ def _session(reference: str, *sources: str, min_sweeps: int) -> RigSession:
     return RigSession(reference, dict.fromkeys(sources, StreamSettings()), min_sweeps, live=False)
 
 
+def _run(session: RigSession, messages: list[tuple[str, Any, int]]) -> None:
+    for message in messages:
+        session.add_cloud(*message)
+    session.calibrator.finish()
+
+
 def _simulated_row(name: str, study: Study) -> list[object]:
-    errors, inside, times_ms, sensors = [], [], [], 0
+    errors, inside, times_s, sensors = [], [], [], 0
     for seed in SEEDS:
         rng = np.random.default_rng(seed)
         (first, reference), *others = study.vehicle(rng).items()
         vehicle = {first: reference} | {
             frame: replace(one, clock_offset_s=study.clock_offset_s) for frame, one in others
         }
-        session, total_ms = _session(*vehicle, min_sweeps=3), 0.0
-        for one in vehicles.deliveries(vehicle, study.drive(seed), rng, study.seconds):
-            message = build.cloud(one.cloud, one.frame, one.stamp_ns)
-            total_ms += timed(partial(session.add_cloud, one.frame, message, one.arrival_ns))[1]
-        times_ms.append(total_ms + timed(session.calibrator.finish)[1])
+        delivered = vehicles.deliveries(vehicle, study.drive(seed), rng, study.seconds)
+        messages = [
+            (one.frame, build.cloud(one.cloud, one.frame, one.stamp_ns), one.arrival_ns) for one in delivered
+        ]
+        session = _session(*vehicle, min_sweeps=3)
+        times_s.append(timed(partial(_run, session, messages))[1] / 1e3)
         sensors += len(others)
         for sensor in session.result().sensors:
             mounting, T_true = sensor.mounting, vehicles.true_mountings(vehicle)[sensor.topic]
@@ -76,7 +84,7 @@ def _simulated_row(name: str, study: Study) -> list[object]:
                 errors.append((*pose_error(mounting.pose.T, T_true), off_s))
                 inside.append(mounting.pose.chi_square(T_true) < chi2.ppf(0.95, 6))
     median, worst = np.median(errors, 0) * (1, 1e3, 1e3), np.max(errors, 0) * (1, 1e3, 1e3)
-    return [name, f"{len(errors)} of {sensors}", *median[:2], *worst, sum(inside), np.median(times_ms) / 1e3]
+    return [name, f"{len(errors)} of {sensors}", *median[:2], *worst, sum(inside), np.median(times_s)]
 
 
 def simulated() -> None:
