@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from pcreg_ros.models import weights
 from pcreg_ros.models.prnet.model import PRNet
+from pcreg_ros.registration.checked_device import on_device
 from pcreg_ros.registration.cloud import Cloud, example_cloud, example_sweep
 from pcreg_ros.registration.conclude import conclude
 from pcreg_ros.registration.guess import guess_for
@@ -27,7 +28,6 @@ from pcreg_ros.registration.verify.classifier import Classifier
 from pcreg_ros.registration.verify.rivals import rivals
 from pcreg_ros.registration.verify.shape import check_shape
 from pcreg_ros.registration.verify.verdict import Verdict, Verifier
-from pcreg_ros.runtime.device import choose_device, has_fast_bfloat16
 from pcreg_ros.runtime.stopwatch import Stopwatch
 from pcreg_ros.runtime.workers import Workers
 
@@ -39,12 +39,9 @@ class Registrar:
 
     def __init__(self, settings: Settings | None = None) -> None:
         self.settings = settings or Settings()
-        self.device = choose_device(self.settings.device)
-        file = weights.load(self.settings.model)
-        self.model = file.model.to(self.device)
-        if self.model.runs_in_bfloat16 and has_fast_bfloat16(self.device):
-            self.model.bfloat16()
-        self._workers = Workers(self.settings.threads)
+        file, self._workers = weights.load(self.settings.model), Workers(self.settings.threads)
+        self.model = on_device(file.model, self.settings.device, self._workers)
+        self.device = self.model.like.device
         self._proposers = Proposers(self.model, self.settings.attempts, self._workers)
         self.verifier = Verifier(
             Classifier(file.verdict.fit, file.verdict.duel), self.settings.min_confidence

@@ -205,5 +205,6 @@ def test_cuda_without_a_gpu_is_a_clear_error():
 @pytest.mark.parametrize("model", list(weights.KINDS))
 def test_cuda_agrees_with_the_cpu(model):
     source, target = example_cloud(0), example_cloud(1)
+    assert Registrar(Settings(model=model)).device.type == "cuda"
     on_gpu, on_cpu = (register(source, target, model=model, device=device) for device in ("cuda", "cpu"))
     assert np.allclose(on_gpu.T_target_source, on_cpu.T_target_source, atol=0.02)
