@@ -1,6 +1,6 @@
 PYTHON_BIN := .venv/bin/python
 
-.PHONY: demo test test-node test-rest lint setup check-install
+.PHONY: demo test test-node test-rest lint setup check-install gpu-check
 
 demo: setup
 	tools/isolated $(PYTHON_BIN) -m tools.demo out/demo.png
@@ -20,6 +20,14 @@ lint: setup
 	$(PYTHON_BIN) -m ruff format --check .
 	$(PYTHON_BIN) -m mypy
 	$(PYTHON_BIN) -m mypy --scripts-are-modules $(wildcard launch/*.py)
+
+# All that a GPU should run. PCREG_DATA names the folder of real scans.
+gpu-check: setup
+	$(PYTHON_BIN) -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch finds no GPU')"
+	$(PYTHON_BIN) -m pytest test/models -k cuda
+	$(PYTHON_BIN) -m benchmarks.network
+	$(PYTHON_BIN) -m benchmarks.devices
+	$(PYTHON_BIN) -m benchmarks.training
 
 # Needs micromamba and the network, and takes some minutes.
 check-install: setup
