@@ -26,6 +26,7 @@ FAMILIES = {
     "object": (0.03, 2, 0.05),
     "sparse": (0.05, 5, 0.1),
 }
+GICP_VOXELS = (peers.COARSE, 1.0, 0.5, 0.25)  # in peer voxels; each family is given the best
 
 
 def _error(pair: KnownPair, T: Transform) -> float:
@@ -41,6 +42,15 @@ def _point_error_mm(pair: KnownPair, T: Transform) -> float:
     return 1e3 * float(np.linalg.norm(apply(T, points) - apply(pair.T_target_source, points), axis=1).mean())
 
 
+def _gicp_ladder(pair: KnownPair, T: Transform, coarse_m: float) -> list[Transform]:
+    """Its pose after each voxel size, which starts from the one before."""
+    poses = []
+    for voxel in GICP_VOXELS:
+        T = peers.gicp(pair.source, pair.target, T, coarse_m * voxel / peers.COARSE)
+        poses.append(T)
+    return poses
+
+
 def family_row(family: str, count: int) -> list[object]:
     voxel_m, rows = peers.COARSE * FAMILIES[family][0], []
     for number, pair in enumerate(islice(simulated(family).independent_pairs(0, "benchmark"), count)):
@@ -50,12 +60,19 @@ def family_row(family: str, count: int) -> list[object]:
             _error(pair, T)
             for T in (result.T_target_source, peers.kiss(*clouds, voxel_m), peers.ransac(*clouds, voxel_m))
         ]
-        polished = register(*clouds, guess=guess).T_target_source, peers.gicp(*clouds, guess, voxel_m)
+        polished = [register(*clouds, guess=guess).T_target_source, *_gicp_ladder(pair, guess, voxel_m)]
         verdict = (result.accepted, result.accepted and errors[0] > 2)
         rows.append(
             [*(error <= 1 for error in errors), *verdict, *(_point_error_mm(pair, T) for T in polished)]
         )
-    return [family, *np.sum(rows, 0)[:5].astype(int), *np.median(rows, 0)[5:]]
+    ours_mm, *theirs_mm = np.median(rows, 0)[5:]
+    return [
+        family,
+        *np.sum(rows, 0)[:5].astype(int),
+        ours_mm,
+        min(theirs_mm),
+        GICP_VOXELS[np.argmin(theirs_mm)],
+    ]
 
 
 def main(pairs: str = "60") -> None:
@@ -67,7 +84,10 @@ def main(pairs: str = "60") -> None:
         "Accepted",
         "of them wrong",
     ]
-    table([*solved, "mm, pcreg", "mm, small_gicp"], (family_row(family, int(pairs)) for family in FAMILIES))
+    table(
+        [*solved, "mm, pcreg", "mm, small_gicp", "Its last voxel"],
+        (family_row(family, int(pairs)) for family in FAMILIES),
+    )
 
 
 if __name__ == "__main__":

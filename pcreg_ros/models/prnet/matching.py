@@ -19,6 +19,7 @@ POSES = 6  # each costs the engine a short ICP
 LENGTH_TOLERANCE = 0.9  # sampled points are about a unit apart, so true matches differ by this much
 PROBES = 32  # points on which two poses are compared
 DISTINCT_DISTANCE = 2.0  # poses that move the points by less than this are one answer
+TWIN_WIDTH = 4.0  # times the lower quartile of the squared distances: a match counts a quarter there
 REFINEMENT_REACH = (0.8, 0.35)  # of passes 2 and 3
 
 
@@ -121,7 +122,7 @@ def refine(
     weights = (1 - squares / (2 * reach) ** 2).clamp_min(0) * likeness * source.confidence + 1e-9
     # Where many partners are very close, as twins are, the others count for little.
     close = squares.sort().values[:, len(source.points) // 4, None] + 1e-6
-    return weighted_procrustes(source.points, matched, weights / (1 + squares / (4 * close)) ** 2)
+    return weighted_procrustes(source.points, matched, weights / (1 + squares / (TWIN_WIDTH * close)) ** 2)
 
 
 def solve(source: Keypoints, target: Keypoints, keypoints: int) -> tuple[Tensor, ...]:
