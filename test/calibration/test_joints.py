@@ -92,3 +92,8 @@ def test_a_bad_urdf_is_refused_with_the_cause(tmp_path, text, words):
 def test_xacro_is_known_by_its_macros(tmp_path):
     (tmp_path / "r.urdf").write_bytes(URDF.replace(b"0 0 1", b"0 0 ${pi/2}"))
     assert Urdf(tmp_path / "r.urdf").is_xacro
+
+
+def test_a_link_that_carries_other_things_is_not_moved():
+    joints = JointFinder(tree_of("base>top base>chassis chassis>wheel chassis>left"), "top")({"left": POSE_A})
+    assert joints["left"].child == "left"

@@ -8,6 +8,7 @@ from support import POSE_A, POSE_B, assert_pose
 from pcreg_ros.geometry.transforms import from_rpy, invert, perturb
 from pcreg_ros.geometry.uncertain import UncertainPose, variances
 from pcreg_ros.stream.calibration.fusion import View, fuse
+from pcreg_ros.stream.calibration.hand_eye import Motions, compare_motions
 from pcreg_ros.stream.calibration.rig_graph import RigGraph
 
 TRUTH = {"a": np.eye(4), "b": POSE_A, "c": POSE_B, "d": POSE_A @ POSE_B}
@@ -58,3 +59,18 @@ def test_a_lone_loop_that_does_not_close_is_settled_only_by_a_clearly_less_sure_
     pairs = {names: measured(names, log_odds=5.1) for names in combinations("abc", 2)}
     graph = RigGraph.of("a", pairs | {("b", "c"): measured(("b", "c"), SLIP, log_odds)})
     assert graph.disputed.keys() == disputed
+
+
+def test_a_newest_view_that_a_knock_would_explain_withholds_the_result():
+    earlier = [view(POSE_A)] * 3
+    assert not fuse([*earlier, view(POSE_A @ from_rpy((0, 0, 0.05)))]).is_clear
+    assert fuse([*earlier, view(POSE_A @ SLIP)]).is_clear
+
+
+@pytest.mark.parametrize(
+    ("source_step_m", "verdict"),
+    [((-9, 0, 0), Motions.AGREE), ((9, 0, 0), Motions.REFUTE), ((0, 0, 0), Motions.UNCLEAR)],
+)
+def test_motions_refute_a_mounting_only_if_both_odometries_could_be_right(source_step_m, verdict):
+    facing_back, ahead = from_rpy((0, 0, np.pi), (-4, 0, 0)), from_rpy((0, 0, 0), (9, 0, 0))
+    assert compare_motions(from_rpy((0, 0, 0), source_step_m), ahead, facing_back, 1.0) is verdict

@@ -2,18 +2,17 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations
 
 from pcreg_ros.geometry.arrays import Transform
 from pcreg_ros.geometry.transforms import invert, pose_error, rigid
-from pcreg_ros.geometry.uncertain import GATE
 from pcreg_ros.motion.sweep import Sweep
 from pcreg_ros.registration.cloud import Cloud
 from pcreg_ros.registration.registrar import Registrar
-from pcreg_ros.registration.verify.doubles import MAIN_OVERLAP
 from pcreg_ros.stream.calibration.failure import Failure
 from pcreg_ros.stream.calibration.fusion import View
+from pcreg_ros.stream.calibration.knocks import Knock, knock_between
 from pcreg_ros.stream.calibration.parked import measure_parked
 from pcreg_ros.stream.calibration.rig_graph import Names, RigGraph
 from pcreg_ros.stream.calibration.rig_sensor import RigSensor
@@ -29,20 +28,8 @@ SHORT_STOPS, LONG_STOP_SWEEPS = 4, 10  # after so many, a placed pair takes only
 STRETCH_S = 2.0
 MIN_MOVES = 4  # in a stretch; fewer are a jump from one stop to another
 LOOP_STRETCHES = 2  # for a pair that no sensor depends on
-KNOCK_DEG, KNOCK_M = 0.15, 0.015  # of a sensor that moves while another stands still
-MAX_KNOCK_M = 0.5  # further, it is rather the rig that moved
-
-
-@dataclass(frozen=True)
-class Knock:
-    sensors: tuple[str, ...]  # the one that moved, or two of which one did
-    arrival_s: float
-    turn_deg: float
-    shift_m: float
-
-    def __str__(self) -> str:
-        by = f"{self.turn_deg:.1f} deg and {1e3 * self.shift_m:.0f} mm"
-        return f"{' or '.join(self.sensors)} has moved on its mount, by {by}"
+MAX_STRETCH_S, STRETCH_SWEEPS = 6.0, 5  # a stretch waits so long for a slow sensor to have so many
+SAME_PLACE_M = 0.01  # no two sensors are this near, so such a drawing is a placeholder
 
 
 class Calibrator:
@@ -89,7 +76,11 @@ class Calibrator:
         if not sweep.cloud.usable:
             sensor.unusable += 1
             return
-        if arrival_s - self._stretch_start_s > STRETCH_S:
+        sensor.compare_with_last(sweep, arrival_s)
+        self._check_for_frozen(sensor)
+        if sensor.is_frozen:
+            return
+        if self._is_stretch_over():
             self._end_stretch()
         stayed = bool(sensor.stop and not sensor.stop.is_fixed and sensor.stop.extend(sweep.cloud, arrival_s))
         sensor.remember(sweep, arrival_s, moved=bool(sensor.stop) and not stayed)
@@ -143,9 +134,8 @@ class Calibrator:
         sweeps, attempt = _shared_sweeps(*stops), self.pairs[names].attempt
         # A rig that creeps makes many short stops, each of which would cost a search.
         is_known = self._through_others(names) is not None and self.pairs[names].stops >= SHORT_STOPS
-        if sweeps < max(self.min_sweeps, LONG_STOP_SWEEPS if is_known else 0) or self._rig_moved_during(
-            *stops
-        ):
+        needed = max(self.min_sweeps, LONG_STOP_SWEEPS if is_known else 0)
+        if sweeps < needed or self._rig_moved_during(*stops):
             return False
         if attempt is None or attempt.start_s != max(stop.start_s for stop in stops):
             return ending or self._eager
@@ -169,12 +159,17 @@ class Calibrator:
         if self.reference in names and (isinstance(outcome, View) or not pair.views):
             self.clouds |= {name: sensor.stop.cloud for name, sensor in self.sensors.items() if sensor.stop}
 
+    def _is_stretch_over(self) -> bool:
+        is_short = any(0 < sensor.stretch_sweeps < STRETCH_SWEEPS for sensor in self.sensors.values())
+        return self._now_s - self._stretch_start_s > (MAX_STRETCH_S if is_short else STRETCH_S)
+
     def _end_stretch(self) -> None:
         moving = any(sensor.moves >= MIN_MOVES for sensor in self.sensors.values())
         lags_s = {name: sensor.lag_s for name, sensor in self.sensors.items()}
         taken = {name: sensor.take_stretch() for name, sensor in self.sensors.items()}
         stretches, self._stretch_start_s = Stretches(self.registrar, taken, lags_s, self._now_s), self._now_s
         driven = [names for names in self.pairs if moving and all(taken[name].sweeps for name in names)]
+        driven = [names for names in driven if not self.pairs[names].is_skewed]
         for names in driven:
             self._measure_stretch(names, stretches)
         for names in driven:
@@ -210,12 +205,10 @@ class Calibrator:
 
     def _rough(self, names: Names) -> list[Transform]:
         """The best first."""
-        fusion = self.pairs[names].fusion
-        known = (
-            self._through_others(names),
-            self._drawn(*names),
-            fusion.mean.T_target_source if fusion else None,
-        )
+        fusion, T_drawn = self.pairs[names].fusion, self._drawn(*names)
+        if T_drawn is not None and pose_error(T_drawn, rigid())[1] < SAME_PLACE_M:
+            T_drawn = None
+        known = self._through_others(names), T_drawn, fusion.mean.T_target_source if fusion else None
         return [T for T in known if T is not None]
 
     def _through_others(self, names: Names) -> Transform | None:
@@ -232,25 +225,21 @@ class Calibrator:
             )
 
     def _check_for_knock(self, sensor: RigSensor, stop: Stop) -> None:
-        """It has come to rest again. If another never moved meanwhile, the rig did not either."""
         if self._rig_moved_during(stop):
             return
         earlier, sensor.last_long_stop = sensor.last_long_stop, stop
-        others = (other.stop for other in self.sensors.values() if other.stop and other is not sensor)
-        if earlier is None or not any(
-            other.start_s < earlier.end_s and other.end_s > stop.start_s for other in others
-        ):
+        others = [other.stop for other in self.sensors.values() if other.stop and other is not sensor]
+        if earlier and (knock := knock_between(self.registrar, sensor.name, earlier, stop, others)):
+            self._knocked(knock)
+
+    def _check_for_frozen(self, sensor: RigSensor) -> None:
+        """A driver that hangs may go on sending its last cloud, whatever the rig does."""
+        since_s = sensor.repeats_since_s
+        if since_s is None or sensor.is_frozen:
             return
-        motion = self.registrar.register(stop.cloud, earlier.cloud, guess=rigid())
-        turn_deg, shift_m = pose_error(motion.T_target_source, rigid())
-        beyond_noise = not motion.accepted or motion.pose.chi_square(rigid()) > GATE
-        if (
-            motion.overlap >= MAIN_OVERLAP
-            and shift_m < MAX_KNOCK_M
-            and (turn_deg > KNOCK_DEG or shift_m > KNOCK_M)
-            and beyond_noise
-        ):
-            self._knocked(Knock((sensor.name,), stop.start_s, turn_deg, shift_m))
+        recent_s = max(since_s, self._now_s - STRETCH_S / 2)
+        if any(other.kept_moving(recent_s, self._now_s) for other in self.sensors.values()):
+            sensor.is_frozen, sensor.stop, sensor.last_long_stop = True, None, None
 
     def _knocked(self, knock: Knock) -> None:
         self.knocks.append(knock)

@@ -23,10 +23,11 @@ from pcreg_ros.registration.icp import Schedule
 from pcreg_ros.registration.registrar import Registrar
 from pcreg_ros.registration.result import Registration
 from pcreg_ros.registration.verify.verdict import MIN_STIFFNESS
-from pcreg_ros.stream.calibration.failure import DRIVE, Failure
+from pcreg_ros.stream.calibration.failure import DRIVE, SKEWED, Failure
 from pcreg_ros.stream.calibration.fine_polish import Polished, Scenery, Shot, polish
 from pcreg_ros.stream.calibration.fusion import View
-from pcreg_ros.stream.calibration.parked import find_mounting, log_odds
+from pcreg_ros.stream.calibration.hand_eye import Motions, compare_motions
+from pcreg_ros.stream.calibration.parked import DRAWING_ERROR, find_mounting, log_odds
 
 SHOTS = 10  # of the source's sweeps in a stretch
 MIN_SHOTS = 3
@@ -35,7 +36,8 @@ LAST = Schedule(samples=10_000, rounds=8, reach=1.5, first_width=0.5, settled=0.
 TRAIL_ALLOWANCE = 2.5  # on the covariance, for the errors of the odometry
 MIN_FITNESS = 0.6
 ON_ONE_VEHICLE = variances(3.0, 0.08)  # of a guess that puts both sensors in one place
-MAX_TRAIL_DEG, MAX_TRAIL_SHARE = 2.0, 0.05  # by which the two sensors' own trails may differ
+MAX_SKEW = 0.025  # of the misfit; clouds that need no deskewing leave less to be explained by it
+MAX_DRAWN_DEG = 20.0  # a drawing that is further off is not used
 MAX_POLISH_DEG = 2.0  # a polish that turns further has left the pose that the engine judged
 NO_ODOMETRY = Failure(
     "it never stood still, and the sweeps do not show how it moved",
@@ -87,9 +89,7 @@ class DrivenPair:
         if isinstance(view, Failure):
             return view
         if not view.agrees_with(start):
-            return Failure(
-                "the mounting no longer fits", "check that it is bolted tight", view.T_target_source
-            )
+            return Failure("the pose from one stretch does not fit another", DRIVE, view.T_target_source)
         return replace(view, needs_second_view=start.needs_second_view)
 
     def search_sweeps(self, rough: Sequence[Transform]) -> View | Failure:
@@ -102,11 +102,16 @@ class DrivenPair:
         if (own := self.source.trail) is None:
             return NO_ODOMETRY
         view = self._from_search(self._by_maps(own, rough))
+        if isinstance(view, Failure) and rough:  # the scene repeats, and the drawing says where to look
+            drawn = self._polished(rough[0], MAX_DRAWN_DEG)
+            view = drawn if isinstance(drawn, View) else view
         if isinstance(view, Failure):
             return view
-        if not self._trails_agree(own, view):
+        if self._motions(view) is not Motions.AGREE:
             return Failure(
-                "the two sensors did not move as one body", "check their mounts", view.T_target_source
+                "the pose that fits the two sensors' maps does not fit their motions",
+                DRIVE,
+                view.T_target_source,
             )
         return replace(view, needs_second_view=True)
 
@@ -126,7 +131,12 @@ class DrivenPair:
         if not result.accepted:
             return Failure.of(result, driven=True)
         view = self._polished(result.T_target_source)
-        return view if isinstance(view, Failure) else replace(view, log_odds=log_odds(result))
+        if isinstance(view, Failure):
+            return view
+        if self._motions(view) is Motions.REFUTE:
+            cause = "the pose that fits the scene is a look-alike, which the sensors' motions contradict"
+            return Failure(cause, DRIVE, view.T_target_source, is_refuted=True)
+        return replace(view, log_odds=log_odds(result))
 
     @cached_property
     def _sweeps(self) -> list[Sweep]:
@@ -161,15 +171,21 @@ class DrivenPair:
             for (trail, at_s), cloud in zip(trails, (source, target), strict=True)
         ]
         turn, _ = Rotation.align_vectors(directions[1], directions[0])
+        guess, covariance = rigid(turn.as_matrix()), ON_ONE_VEHICLE
+        if rough and pose_error(rough[0], guess)[0] < MAX_DRAWN_DEG:
+            guess, covariance = rough[0], DRAWING_ERROR
         return self.registrar.register(
-            source, target, guess=rigid(turn.as_matrix()), guess_covariance=ON_ONE_VEHICLE, candidates=rough
+            source, target, guess=guess, guess_covariance=covariance, candidates=rough
         )
 
-    def _polished(self, T: Transform) -> View | Failure:
+    def _polished(self, T: Transform, max_turn_deg: float = MAX_POLISH_DEG) -> View | Failure:
         fit = self._polish(T, self.clock_offset_s, FIRST)
         fit = fit and self._polish(fit.T, fit.clock_offset_s, LAST)
-        if fit is None or fit.fitness < MIN_FITNESS or pose_error(fit.T, T)[0] > MAX_POLISH_DEG:
+        if fit is None or fit.fitness < MIN_FITNESS or pose_error(fit.T, T)[0] > max_turn_deg:
             return Failure("the sweeps of one sensor do not all fit the other's map", DRIVE, T)
+        is_untimed = any(stretch.sweeps[0].offsets_s is None for stretch in (self.source, self.target))
+        if is_untimed and fit.skew > MAX_SKEW:
+            return replace(SKEWED, T_target_source=fit.T)
         if (free := fit.stiffness.shares < MIN_STIFFNESS).any():
             return Failure.undetermined(fit.stiffness.motions[free], fit.T, driven=True)
         return View(
@@ -195,18 +211,16 @@ class DrivenPair:
         )
         return polish(scenery, shots, T, offset_s, schedule)
 
-    def _trails_agree(self, own: Trail, view: View) -> bool:
-        T = view.T_target_source
-        shared_s = [sweep.time_s for sweep in self._sweeps if own.covers(sweep.time_s)]
-        if len(shared_s) < MIN_SHOTS:
-            return False
+    def _motions(self, view: View) -> Motions:
+        own = self.source.trail
+        shared_s = [sweep.time_s for sweep in self._sweeps if own and own.covers(sweep.time_s)]
+        if own is None or len(shared_s) < MIN_SHOTS:
+            return Motions.UNCLEAR
         times_s = np.array([shared_s[0], shared_s[-1]])
-        start, end = own.poses(times_s)
-        carried_start, carried_end = self.trail.poses(times_s + view.clock_offset_s) @ T
-        step = invert(start) @ end
-        off_deg, off_m = pose_error(step, invert(carried_start) @ carried_end)
-        allowed_m = MAX_TRAIL_SHARE * (np.linalg.norm(step[:3, 3]) + self.source.scale_m)
-        return bool(off_deg < MAX_TRAIL_DEG and off_m < allowed_m)
+        (start, end), (first, last) = own.poses(times_s), self.trail.poses(times_s + view.clock_offset_s)
+        return compare_motions(
+            invert(start) @ end, invert(first) @ last, view.T_target_source, self.source.scale_m
+        )
 
 
 def either_way(

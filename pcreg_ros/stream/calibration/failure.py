@@ -23,6 +23,7 @@ class Failure:
     remedy: str
     T_target_source: Transform | None = None  # the best estimate
     confidence: float = 0.0
+    is_refuted: bool = False  # the estimate is known to be wrong, however well it fits
 
     def __str__(self) -> str:
         return f"{self.cause}; {self.remedy}" if self.remedy else self.cause
@@ -46,3 +47,10 @@ class Failure:
         cause = f"undetermined: nothing that both sensors saw resists {describe_motions(motions)}"
         remedy = "drive a U-turn or a figure of eight near buildings or poles" if driven else PARK_ELSEWHERE
         return cls(cause, remedy, T_target_source, confidence=1.0)
+
+
+SKEWED = Failure(
+    "the sweeps are skewed by the motion, and have no point times to undo that",
+    "stop for a second, or have the driver send its point times",
+    confidence=2.0,  # no other failure is worth telling
+)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pcreg_ros.geometry.arrays import Floats, Points, Transform, dots
+from pcreg_ros.geometry.arrays import Floats, Mask, Points, Transform, dots
 from pcreg_ros.geometry.planes import Planes
 from pcreg_ros.geometry.surface import Surface
 from pcreg_ros.geometry.transforms import apply, perturb, turn_both
@@ -48,6 +48,9 @@ class Polished:
     covariance: Floats  # (7, 7): of the pose, and of the offset
     stiffness: Stiffness  # along the axes of the sensor that saw the scenery
     fitness: float  # the share of the samples in reach that touch the surface
+    skew: (
+        float  # the share of the misfit that goes if points were measured at times that follow their bearing
+    )
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,7 @@ class _Terms:
     arms: Floats  # the rest are along the axes of the sensor that saw the scenery
     normals: Floats
     other_normals: Floats
+    rays: Floats  # (pairs, 6): each sensor's unit line of sight, in its own frame
 
     @classmethod
     def joined(cls, parts: list["_Terms"]) -> "_Terms":
@@ -105,7 +109,20 @@ def polish(
         covariance + np.outer(by_prior, by_prior),
         Stiffness.of(arms, normals, other_normals, np.eye(6), voxel_m),
         float(touching.mean()),
+        _skew(terms, touching),
     )
+
+
+def _skew(terms: _Terms, touching: Mask) -> float:
+    """By least squares with further unknowns: each is a clock offset that varies round one sensor."""
+    rows, weights = terms.rows[:, 0, touching].T, np.sqrt(terms.strengths[0, touching])[:, None]
+    rigid_rows, gaps_m = weights * rows[:, :7], weights[:, 0] * rows[:, 7]
+    skewed_rows = np.hstack([rigid_rows, rigid_rows[:, 6:] * terms.rays[touching]])
+    without, with_skew = (
+        np.square(gaps_m - columns @ np.linalg.lstsq(columns, gaps_m, rcond=None)[0]).sum()
+        for columns in (rigid_rows, skewed_rows)
+    )
+    return float(1 - with_skew / without) if without else 0.0
 
 
 def _terms(
@@ -121,10 +138,12 @@ def _terms(
     pairs = Pairs.of(points, planes, scenery.surface, T_surface_sensor, reach_m, gicp=True)
     own = points.take(pairs.found, 0)
     placed, normals = apply(T_surface_sensor, own), pairs.partner_planes.normals
-    kept = np.ones(len(own), bool)
+    kept, own_rays = np.ones(len(own), bool), placed - T_surface_sensor[:3, 3].astype(np.float32)
+    other_rays = own_rays
     if scenery.origins_m is not None:  # the two sides of a pole or a sign are not one surface
-        sides = dots(normals, scenery.origins_m.take(pairs.partners, 0) - placed)
-        kept = sides * dots(normals, (T_surface_sensor[:3, 3] - placed).astype(np.float32)) > 0
+        other_rays = placed - scenery.origins_m.take(pairs.partners, 0)
+        kept = dots(normals, other_rays) * dots(normals, own_rays) > 0
+    rays = [_unit(own), _unit(other_rays @ T_surface_carrier[:3, :3])]
     by_unknown = np.zeros((8, 7))
     by_unknown[:6, :6] = turn_both(T_surface_carrier).T
     by_unknown[6, :6], by_unknown[7, 6] = turn_both(T_surface_sensor) @ shot.twist, 1
@@ -137,4 +156,10 @@ def _terms(
         own[kept] @ T[:3, :3].T,
         own_normals * np.sign(dots(own_normals, other_normals))[:, None],
         other_normals,
+        np.hstack(rays)[kept],
     )
+
+
+def _unit(rays: Floats) -> Floats:
+    unit: Floats = rays / (np.sqrt(dots(rays, rays))[:, None] + 1e-12)
+    return unit

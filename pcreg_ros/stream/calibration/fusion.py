@@ -26,7 +26,8 @@ LEAST_OFFSET_S = 0.0005
 TRUSTED_CLOCKS_S = 0.001  # the deviation of clocks that are taken to agree
 INDEPENDENT_VIEWS = 4  # all views share some bias, so more than this shrink a covariance no further
 MIN_AGREEING_SHARE = 0.6  # a clear majority, so that two answers cannot both settle
-KNOCK_DEG, KNOCK_M = 1.0, 0.1  # no bias is this large
+KNOCK_DEG, KNOCK_M = 0.7, 0.1  # no bias is this large
+MAX_KNOCK_DEG, MAX_KNOCK_M = 30.0, 0.5
 KNOCK_VIEWS, SMALL_KNOCK_VIEWS = 2, 4  # in a row, which agree with each other and not with the earlier ones
 
 
@@ -81,11 +82,12 @@ class Fusion:
     views: int
     offset_is_measured: bool
     is_parked: bool  # some of it, so that the pose rests on no clock
+    newest_differs: bool  # by what a knock might have done
 
     @property
     def is_clear(self) -> bool:
         enough = self.agreeing >= (2 if self.mean.needs_second_view else 1)
-        return enough and self.agreeing >= MIN_AGREEING_SHARE * self.views
+        return enough and self.agreeing >= MIN_AGREEING_SHARE * self.views and not self.newest_differs
 
 
 def fuse(views: Sequence[View]) -> Fusion:
@@ -97,9 +99,15 @@ def fuse(views: Sequence[View]) -> Fusion:
     is_measured = bool(deviation_s < MEASURED_S)
     if mean.is_driven and not is_off and (is_measured or not mean.clocks_in_doubt):
         mean = _with_clocks_agreeing(mean)
-    return Fusion(
-        mean, len(agreeing), len(views), is_measured, is_parked=not all(view.is_driven for view in agreeing)
-    )
+    is_parked = not all(view.is_driven for view in agreeing)
+    is_outvoted = not any(view is views[-1] for view in agreeing)
+    newest_differs = is_outvoted and is_within_a_knock(views[-1].T_target_source, mean.T_target_source)
+    return Fusion(mean, len(agreeing), len(views), is_measured, is_parked, newest_differs)
+
+
+def is_within_a_knock(T: Transform, T_other: Transform) -> bool:
+    turn_deg, shift_m = pose_error(T, T_other)
+    return turn_deg < MAX_KNOCK_DEG and shift_m < MAX_KNOCK_M
 
 
 def weighted_mean(views: Sequence[View], independent: int) -> View:
@@ -129,7 +137,9 @@ def views_since_knock(views: Sequence[View]) -> int:
         if not earlier or not all(view.agrees_with(newest[-1]) for view in newest):
             continue
         before = fuse(earlier)
-        if not before.is_clear or any(view.agrees_with(before.mean) for view in newest):
+        if before.agreeing < MIN_AGREEING_SHARE * before.views or any(
+            view.agrees_with(before.mean) for view in newest
+        ):
             continue
         turn_deg, shift_m = pose_error(fuse(newest).mean.T_target_source, before.mean.T_target_source)
         if count == SMALL_KNOCK_VIEWS or turn_deg > KNOCK_DEG or shift_m > KNOCK_M:

@@ -6,6 +6,7 @@ in its own piece, so no joint is composed through another sensor's old one.
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from pcreg_ros.geometry.arrays import Transform
 from pcreg_ros.geometry.transforms import invert
 from pcreg_ros.stream.notices import Notice, StreamCode, log
 from pcreg_ros.stream.tf.tree import FrameTree
+
+HOUSING_M = 0.2  # a driver's frames lie within this of each other
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,20 @@ class JointFinder:
             if ancestor:
                 text = f"mount_frame {wanted} is not one of {', '.join(branch)}, so it is ignored"
                 log.warning(Notice(StreamCode.UNKNOWN_MOUNT_FRAME, text, wanted))
-        return ([joint for joint in joints if joint[1] in self.editable] or joints)[::-1]
+        joints = [joint for joint in joints if joint[1] in self.editable] or joints
+        if ancestor:
+            joints[1:] = takewhile(lambda joint: self._carries_only(joint[1], low), joints[1:])
+        return joints[::-1]
+
+    def _carries_only(self, link: str, sensor: str) -> bool:
+        """All else below it is fixed, and near enough to be one of the sensor's own frames."""
+        tree, own = self.tree, self.tree.lineage(sensor)
+        for frame in tree.below(link):
+            T = tree.latest(sensor, frame, self.stamp_ns)
+            is_near = T is not None and np.linalg.norm(T[:3, 3]) < HOUSING_M
+            if frame not in own and not (is_near and link in tree.lineage(frame, static_only=True)):
+                return False
+        return True
 
     def _own_joints(self, sensor: str, sensors: list[str]) -> list[tuple[str, str]]:
         """Not a bracket that carries another sensor too. Below the topmost, they are the driver's."""

@@ -64,7 +64,7 @@ def _linked(calibrator: Calibrator, name: str) -> Mounting:
         if pair.fusion and frozenset(names) in route.pairs
     }
     sweeps = min(fusion.mean.sweeps for fusion in fusions.values())
-    notes = [note for names, fusion in fusions.items() for note in _notes(calibrator, names, fusion)]
+    notes = [note for names, fusion in fusions.items() for note in _notes(names, fusion)]
     notes += [
         f"its pair with {_other(names, name)} was outvoted" for names in graph.outvoted if name in names
     ]
@@ -103,7 +103,7 @@ def _widest(covariance: Floats) -> tuple[float, Floats]:
     return float(np.sqrt(variances[-1])), directions[:, -1]
 
 
-def _notes(calibrator: Calibrator, names: Names, fusion: Fusion) -> list[str]:
+def _notes(names: Names, fusion: Fusion) -> list[str]:
     notes = []
     if fusion.agreeing < fusion.views:
         notes.append(
@@ -118,11 +118,7 @@ def _notes(calibrator: Calibrator, names: Names, fusion: Fusion) -> list[str]:
             f"the clocks are taken to agree, since the motion was too even to tell: each millisecond between "
             f"them means {np.linalg.norm(drift_m_s):.0f} mm of {direction}; {CHANGE_SPEED} to measure it"
         )
-    return notes + [
-        f"{name} has no point times, so its sweeps are taken as deskewed; if they are not, stop once"
-        for name in names
-        if not calibrator.sensors[name].has_point_times
-    ]
+    return notes
 
 
 def _unlinked(calibrator: Calibrator, name: str) -> Mounting:
@@ -138,7 +134,11 @@ def _unlinked(calibrator: Calibrator, name: str) -> Mounting:
         names = max(fusions, key=lambda names: fusions[names].mean.log_odds)
         fusion, T = fusions[names], fusions[names].mean.T_target_source
         cause = f"only {fusion.agreeing} of {fusion.views} views agree; check that it is bolted tight"
-        if fusion.agreeing == fusion.views:
+        if fusion.newest_differs:
+            cause = (
+                "the newest view differs from the earlier ones, as after a knock; tighten it, and record on"
+            )
+        elif fusion.agreeing == fusion.views:
             cause = f"one stretch of driving gave a pose, and a second must confirm it; {DRIVE}"
         state = Notice(StreamCode.SETTLING, f"settling: {cause}")
     elif failures:
@@ -158,6 +158,9 @@ def _unlinked(calibrator: Calibrator, name: str) -> Mounting:
 def _waiting(calibrator: Calibrator, name: str) -> Notice:
     sensors = [calibrator.sensors[name], calibrator.sensors[calibrator.reference]]
     for sensor in sensors:
+        if sensor.is_frozen:
+            text = f"{sensor.name} sends the same cloud again while the rig moves; restart its driver"
+            return Notice(StreamCode.WAITING_FOR_ACCEPTED_PAIR, text)
         if sensor.unusable and not sensor.sweeps:
             text = f"{sensor.name}'s clouds have too few valid points; check the driver, and any crop"
             return Notice(StreamCode.WAITING_FOR_ACCEPTED_PAIR, text)

@@ -8,12 +8,15 @@ from scipy.special import logit
 
 from pcreg_ros.geometry.arrays import Transform
 from pcreg_ros.geometry.surface import Surface
-from pcreg_ros.geometry.transforms import apply, invert, rigid
+from pcreg_ros.geometry.transforms import apply, invert, pose_error, rigid
 from pcreg_ros.geometry.uncertain import UncertainPose, variances
 from pcreg_ros.registration.cloud import Cloud
+from pcreg_ros.registration.codes import Code
 from pcreg_ros.registration.icp import Schedule
+from pcreg_ros.registration.pair import Pair
 from pcreg_ros.registration.registrar import Registrar
 from pcreg_ros.registration.result import Registration
+from pcreg_ros.registration.verify.sight import Sight
 from pcreg_ros.stream.calibration.failure import Failure
 from pcreg_ros.stream.calibration.fine_polish import Scenery, Shot, polish
 from pcreg_ros.stream.calibration.fusion import View, weighted_mean
@@ -22,6 +25,8 @@ from pcreg_ros.stream.calibration.fusion import View, weighted_mean
 VOXELS = (0.2, 0.14)
 FINEST = Schedule(samples=15_000, rounds=15, reach=1.5, first_width=0.5, settled=0.005)
 DRAWING_ERROR = variances(0.15, 0.1)  # of a rough mounting
+FACING_AWAY_DEG = 90.0
+CONTRADICTED = 0.01  # of the probes lie in free space
 MAX_LOG_ODDS = 7.0
 CROP_RADII = 1.5
 
@@ -31,10 +36,25 @@ def find_mounting(
 ) -> Registration:
     """Rough mountings compete with the network, and the first settles a tie only if that is needed."""
     result = registrar.register(source, target, candidates=rough)
-    if result.accepted or not rough:
+    if not rough:
         return result
-    guided = registrar.register(source, target, guess=rough[0], guess_covariance=DRAWING_ERROR)
-    return guided if guided.accepted else result
+    if not result.accepted:
+        guided = registrar.register(source, target, guess=rough[0], guess_covariance=DRAWING_ERROR)
+        result = guided if guided.accepted else result
+    if result.accepted and _may_be_a_look_alike(source, target, result.T_target_source, rough[0]):
+        reason = (
+            "ambiguous: the pose that fits faces away from the drawn one, which nothing in view contradicts"
+        )
+        return replace(result, accepted=False, code=Code.LITTLE_OVERLAP, reason=reason)
+    return result
+
+
+def _may_be_a_look_alike(source: Cloud, target: Cloud, T: Transform, T_rough: Transform) -> bool:
+    """Sensors that stand back to back in a corridor see much the same, and share nothing."""
+    if pose_error(T, T_rough)[0] < FACING_AWAY_DEG or not (source.viewpoint and target.viewpoint):
+        return False
+    pair = Pair.of(source, target)
+    return bool(Sight.of(pair, pair.centred(T_rough)).violating.mean() < CONTRADICTED)
 
 
 def log_odds(result: Registration) -> float:
@@ -44,6 +64,8 @@ def log_odds(result: Registration) -> float:
 def measure_parked(
     registrar: Registrar, source: Cloud, target: Cloud, rough: Sequence[Transform]
 ) -> View | Failure:
+    if np.array_equal(source.points, target.points) and np.array_equal(source.centre_m, target.centre_m):
+        return Failure("the two clouds are one and the same", "check the topics or the files")
     result = find_mounting(registrar, source, target, rough)
     if not result.accepted:
         return Failure.of(result, driven=False)

@@ -68,6 +68,9 @@ class RigSession:
         self.registrar = Registrar(self.settings.engine)
         self.tree = FrameTree()
         self._urdf_children = {edge.child for edge in urdf.edges} if urdf else set()
+        self._unheard = (
+            {edge.child for edge in urdf.edges if not edge.static} if urdf else set()
+        )  # joints that move
         for edge in urdf.edges if urdf else ():
             self.tree.add(edge)
         given = {reference: self.settings.target_frame} | {
@@ -87,7 +90,12 @@ class RigSession:
         frames = {
             other: given or self._frame_ids.get(other, "") for other, given in self._given_frames.items()
         }
-        is_shared = topic != self.reference and list(frames.values()).count(frames[topic]) > 1
+        rivals = [
+            frames[other]
+            for other, given in self._given_frames.items()
+            if other != topic and (given or topic != self.reference)
+        ]
+        is_shared = not self._given_frames[topic] and frames[topic] in rivals
         return plain_name(topic) if is_shared or not frames[topic] else frames[topic]
 
     def add_cloud(self, topic: str, message: Any, arrival_ns: int) -> None:
@@ -115,6 +123,7 @@ class RigSession:
         """Where the URDF has a fixed joint, that holds."""
         if not (edge.static and edge.child in self._urdf_children):
             self.tree.add(edge)
+            self._unheard.discard(edge.child)
 
     def result(self) -> RigResult:
         calibrator, reference = self.calibrator, self.frame(self.reference)
@@ -126,6 +135,9 @@ class RigSession:
         mount_frames = {self.frame(topic): frame_name(one.mount_frame) for topic, one in self.sources.items()}
         editable = self.urdf.fixed_children if self.urdf else ()
         joints = JointFinder(self.tree, reference, self.stamp_ns, mount_frames, editable)(measured)
+        joints = {
+            frame: joint for frame, joint in joints.items() if not self._crosses_unheard(reference, frame)
+        }
         sensors = [
             SensorResult(
                 topic,
@@ -147,6 +159,9 @@ class RigSession:
             ground,
             dict(calibrator.clouds),
         )
+
+    def _crosses_unheard(self, a: str, b: str) -> bool:
+        return bool(self._unheard & (set(self.tree.lineage(a)) ^ set(self.tree.lineage(b))))
 
     def _cloud_settings(self, topic: str) -> CloudSettings:
         return self.settings.engine.target if topic == self.reference else self.sources[topic].engine.source

@@ -112,5 +112,7 @@ def _remarks(sensor: SensorResult) -> list[str]:
     elif mounting.clock_offset_s is not None:
         remarks.append("its clock agrees with the reference's")
     if sensor.joint is None:
-        remarks.append("it has no joint, since that would rest on a sensor that failed or shares its frame")
+        remarks.append(
+            "it gets no joint: that would rest on a sensor that failed, or on a moving joint not on /tf"
+        )
     return [*remarks, *mounting.notes]

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from pcreg_ros.stream.calibration.failure import Failure
-from pcreg_ros.stream.calibration.fusion import Fusion, View, fuse, views_since_knock
+from pcreg_ros.stream.calibration.failure import SKEWED, Failure
+from pcreg_ros.stream.calibration.fusion import Fusion, View, fuse, is_within_a_knock, views_since_knock
 
 MAX_VIEWS = 60  # bounds the cost of fusing, which is quadratic
 
@@ -30,12 +30,22 @@ class SensorPair:
         """The pose together with a clock offset, once the pair has been measured while driving."""
         return self.fusion.mean if self.fusion and self.fusion.mean.is_driven else None
 
+    @property
+    def is_skewed(self) -> bool:
+        return self.failure is not None and self.failure.cause == SKEWED.cause
+
     def add(self, outcome: View | Failure, instead_of: View | None = None) -> float | None:
         """If the views show that a sensor has been knocked, the arrival of the first that does."""
         if isinstance(outcome, Failure):
             self.failures_in_a_row += 1
             if self.failure is None or outcome.confidence >= self.failure.confidence:
                 self.failure = outcome
+            if outcome.is_refuted and (T := outcome.T_target_source) is not None:
+                self._keep([view for view in self.views if not is_within_a_knock(view.T_target_source, T)])
+            if self.is_skewed:  # the other stretches are too, though it showed less
+                self._keep([view for view in self.views if not view.is_driven])
+            return None
+        if outcome.is_driven and self.is_skewed:
             return None
         self.failures_in_a_row = 0
         views = [*self.views, outcome]

@@ -72,4 +72,7 @@ class Stretches:
     def _stamped(self, names: Names, outcome: View | Failure) -> View | Failure:
         if isinstance(outcome, Failure):
             return outcome
-        return replace(outcome, arrival_s=self.end_s, clocks_in_doubt=abs(self._lag_s(names)) > SAME_LAG_S)
+        timed = {self.stretches[name].sweeps[0].offsets_s is not None for name in names}
+        are_unlike = len(timed) > 1  # a camera's stamp is often that of its arrival
+        in_doubt = are_unlike or abs(self._lag_s(names)) > SAME_LAG_S
+        return replace(outcome, arrival_s=self.end_s, clocks_in_doubt=in_doubt)

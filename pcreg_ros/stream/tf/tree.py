@@ -47,6 +47,9 @@ class FrameTree:
             frames.append(history[-1].parent)
         return frames
 
+    def below(self, frame: str) -> list[str]:
+        return [child for child in self._history if frame in self.lineage(child)[1:]]
+
     def common_ancestor(self, a: str, b: str) -> str | None:
         above_b = self.lineage(b)
         return next((frame for frame in self.lineage(a) if frame in above_b), None)
