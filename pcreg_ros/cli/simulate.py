@@ -25,11 +25,14 @@ def simulate(
 
     check_outputs([out], [])
     simulated = rig.Rig.of(sensors, seed)
+    if sensors == "depth":
+        simulated = simulated.in_optical_frames()
     rig.record(simulated, out, seconds=seconds, speed_m_s=speed, seed=seed)
     T = simulated.T_target_source
     truth = {
-        "target_frame": rig.TARGET_FRAME,
-        "source_frame": rig.SOURCE_FRAME,
+        "target_frame": simulated.target_frame,
+        "source_frame": simulated.source_frame,
         "T_target_source": T.tolist(),
     }
-    print(json.dumps(truth) if as_json else f"true {rig.TARGET_FRAME} -> {rig.SOURCE_FRAME}: {pose_text(T)}")
+    edge = f"{simulated.target_frame} -> {simulated.source_frame}"
+    print(json.dumps(truth) if as_json else f"true {edge}: {pose_text(T)}")

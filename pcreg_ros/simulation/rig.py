@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from tqdm import trange
 
 from pcreg_ros.geometry.arrays import Points, Transform
-from pcreg_ros.geometry.transforms import from_rpy, rigid
+from pcreg_ros.geometry.transforms import apply, from_rpy, invert, rigid
 from pcreg_ros.io.bags.writer import build, new_bag
 from pcreg_ros.io.messages import NS, Edge
 from pcreg_ros.simulation import scenes
@@ -22,6 +22,7 @@ SOURCE_FRAME, TARGET_FRAME = "source_sensor", "target_sensor"
 TRUTH_TOPIC = "/true_transform"
 START_NS = 1_700_000_000 * NS
 PERIOD_NS = NS // 10
+T_BODY_OPTICAL = rigid([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Rig:
     T_world_target: Transform
     T_target_source: Transform
     sweep_s: float = SWEEP_S  # 0 for cameras, which see all at once
+    source_frame: str = SOURCE_FRAME
+    target_frame: str = TARGET_FRAME
 
     @classmethod
     def of(cls, sensors: str, seed: int) -> "Rig":
@@ -48,6 +51,19 @@ class Rig:
         room, camera = scenes.room(rng, 6), Sensor(camera_rays(320, 240, 87), 9, 0.001, noise_per_m2=0.001)
         mounting = from_rpy(rng.uniform((-1.5, -0.1, -0.3), (1.5, 0.1, 0.3)), rng.uniform(-0.3, 0.3, 3))
         return cls(room.mesh, camera, camera, camera_poses(rng, room, 1)[0], mounting, 0.0)
+
+    def in_optical_frames(self) -> "Rig":
+        """The same cameras as their drivers publish them: z forward, x to the right and y down."""
+        T_optical_body = invert(T_BODY_OPTICAL)
+        return replace(
+            self,
+            source=replace(self.source, rays=apply(T_optical_body, self.source.rays)),
+            target=replace(self.target, rays=apply(T_optical_body, self.target.rays)),
+            T_world_target=self.T_world_target @ T_BODY_OPTICAL,
+            T_target_source=T_optical_body @ self.T_target_source @ T_BODY_OPTICAL,
+            source_frame="source_optical_frame",
+            target_frame="target_optical_frame",
+        )
 
     def moved(self, travel_m: ArrayLike) -> "Rig":
         return replace(self, T_world_target=rigid(None, travel_m) @ self.T_world_target)
@@ -67,12 +83,12 @@ class Rig:
 def record(rig: Rig, path: Path, *, seconds: float, speed_m_s: float, seed: int) -> None:
     """Write /source and /target at 10 Hz, and the answer on a topic of its own."""
     rng, (source, target) = np.random.default_rng(seed), rig.driven(speed_m_s)
+    streams = ("/target", rig.target_frame, target), ("/source", rig.source_frame, source)
     with new_bag(path) as bag:
-        bag.write(
-            TRUTH_TOPIC, START_NS, build.tf([Edge(TARGET_FRAME, SOURCE_FRAME, rig.T_target_source, START_NS)])
-        )
+        truth = Edge(rig.target_frame, rig.source_frame, rig.T_target_source, START_NS)
+        bag.write(TRUTH_TOPIC, START_NS, build.tf([truth]))
         for sweep in trange(max(round(seconds * NS / PERIOD_NS), 1), disable=None):
             time_ns = START_NS + sweep * PERIOD_NS
-            for topic, frame, drive in (("/target", TARGET_FRAME, target), ("/source", SOURCE_FRAME, source)):
+            for topic, frame, drive in streams:
                 cloud = drive.sweep(rng, sweep * PERIOD_NS / NS, rig.sweep_s)
                 bag.write(topic, time_ns, build.cloud(cloud, frame, time_ns))
