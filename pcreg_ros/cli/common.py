@@ -2,7 +2,6 @@
 
 import logging
 import sys
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -13,7 +12,7 @@ from pcreg_ros.registration.codes import Code
 from pcreg_ros.stream.notices import Notice, Throttle, log
 
 if TYPE_CHECKING:
-    from pcreg_ros.geometry.arrays import Transform
+    from pcreg_ros.geometry.arrays import Floats, Transform
 
 REJECTED = 1
 PICTURES = (".png", ".jpg", ".pdf", ".svg")
@@ -42,6 +41,13 @@ def log_to_stderr() -> None:
     handler.addFilter(Throttle())
     handler.addFilter(lambda record: not is_rejection(record))
     log.addHandler(handler)
+    say_when_compiling()
+
+
+def say_when_compiling() -> None:
+    from pcreg_ros.runtime.compiling import announce_compiling
+
+    announce_compiling(lambda text: say(f"pcreg: {text}"))
 
 
 def check_picture(plot: Path | None) -> None:
@@ -56,15 +62,7 @@ def check_new_weights(path: Path) -> None:
     check_outputs([path, card], [])
 
 
-def pose_text(T: "Transform") -> str:
-    import numpy as np
+def pose_text(T: "Transform", covariance: "Floats | None" = None) -> str:
+    from pcreg_ros.io.pose_wording import describe_pose
 
-    from pcreg_ros.geometry.transforms import pose_error, quaternion
-
-    def row(values: Iterable[float], digits: int) -> str:
-        return " ".join(f"{round(value, digits) + 0:.{digits}f}" for value in values)
-
-    turn_deg, _ = pose_error(T, np.eye(4))
-    return (
-        f"xyz {row(T[:3, 3], 4)} m, quaternion (xyzw) {row(quaternion(T), 6)}, a turn of {turn_deg:.2f} deg"
-    )
+    return describe_pose(T, covariance)

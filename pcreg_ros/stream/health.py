@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
 from pcreg_ros.io.messages import NS
+from pcreg_ros.io.pose_wording import deviation
 from pcreg_ros.registration.codes import Code
 from pcreg_ros.registration.result import Registration
 from pcreg_ros.stream.link import Link
@@ -123,6 +124,8 @@ def silent_input(sensor_name: str, publishers: Publishers) -> Notice:
 
 
 def _result_values(result: Registration) -> dict[str, str]:
+    shift_m, turn_deg = deviation(result.covariance)
+    spread = {"deviation_m": f"{shift_m:.2g}", "deviation_deg": f"{turn_deg:.2g}"} if result.accepted else {}
     return {
         "verdict": result.reason,
         "verdict_code": result.code.value,
@@ -130,6 +133,7 @@ def _result_values(result: Registration) -> dict[str, str]:
         "confidence": f"{result.confidence:.4g}",
         "fitness": f"{result.fitness:.4g}",
         "overlap": f"{result.overlap:.4g}",
+        **spread,
         "rmse": f"{result.rmse:.4g}",
         **{f"{stage}_ms": f"{1e3 * seconds:.1f}" for stage, seconds in result.timings.items()},
     }
