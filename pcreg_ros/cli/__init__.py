@@ -2,7 +2,8 @@
 
 import os
 import sys
-from typing import NoReturn
+from importlib.metadata import version
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -24,7 +25,6 @@ from pcreg_ros.ros.failures import describe_error
 FAILED = 2  # never Python's own 1, which means that a pose was rejected
 
 app = typer.Typer(
-    help="Align point clouds with no guess and no tuning.",
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
@@ -42,7 +42,24 @@ for command in (
     evaluate.evaluate,
     export_onnx.export,
 ):
-    app.command("map" if command is make_map.make_map else None)(command)
+    # Whole, since typer would cut a first sentence to the terminal's width.
+    summary = (command.__doc__ or "").partition(". ")[0].rstrip(".") + "."
+    app.command("map" if command is make_map.make_map else None, short_help=summary)(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"pcreg {version('pcreg_ros')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", help="Show the version and exit.", callback=_print_version)
+    ] = False,
+) -> None:
+    """Align point clouds with no guess and no tuning."""
 
 
 def main() -> NoReturn:
