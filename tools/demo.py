@@ -14,7 +14,7 @@ import numpy as np
 from pcreg_ros.cli.common import pose_text
 from pcreg_ros.geometry.transforms import pose_error
 from pcreg_ros.io.messages import CLOUD_TYPE, POSE_TYPE, read_cloud, stamp_ns
-from pcreg_ros.io.plots import plot_registration
+from pcreg_ros.io.registration_plot import plot_registration
 from pcreg_ros.registration.cloud import Cloud
 from pcreg_ros.registration.codes import Code
 from pcreg_ros.registration.result import Registration
@@ -60,12 +60,10 @@ def main(picture: str) -> int:
     source, target = (
         Cloud.clean(read_cloud(peer.heard[topic][-1][1]).xyz) for topic in ("/source", "/target")
     )
-    plot_registration(
-        source,
-        target,
-        Registration(edges[-1].T_parent_child, right, Code.ALIGNED, f"within {errors} of the truth"),
-        Path(picture),
-    )
+    covariance = np.reshape(peer.heard["/pcreg/pose"][-1][1].pose.covariance, (6, 6))
+    reason = f"within {errors} of the truth"
+    result = Registration(edges[-1].T_parent_child, right, Code.ALIGNED, reason, covariance=covariance)
+    plot_registration(source, target, result, Path(picture))
     print(f"/tf      {edges[-1].parent} -> {edges[-1].child}: {pose_text(edges[-1].T_parent_child)}")
     print(f"error    at most {errors}, over {len(edges)} transforms")
     print(f"latency  {1e3 * statistics.median(latencies_s):.0f} ms from cloud to pose, as a median")

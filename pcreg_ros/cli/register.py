@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from pcreg_ros.cli.common import REJECTED, check_picture, pose_text
+from pcreg_ros.cli.common import REJECTED, check_picture, pose_text, say_when_compiling
 from pcreg_ros.cli.setting_options import with_settings
 from pcreg_ros.io.safe_outputs import check_outputs
 from pcreg_ros.options import numbers, options
@@ -37,7 +37,7 @@ def register(
     output: Annotated[
         Path | None, Option(help="Write the registered source here, if it is accepted.")
     ] = None,
-    plot: Annotated[Path | None, Option(help="Draw before, after and the matches into this PNG.")] = None,
+    plot: Annotated[Path | None, Option(help="Draw the result and its residuals into this picture.")] = None,
     view: Annotated[bool, Option("--view", help="Show the result in Open3D's window.")] = False,
     guess: Annotated[str | None, Option(help=GUESS_HELP)] = None,
 ) -> None:
@@ -56,6 +56,7 @@ def register(
 
     from pcreg_ros.registration.registrar import Registrar
 
+    say_when_compiling()
     registrar = Registrar(settings.engine)
     clouds = registrar.load(source_file.xyz, "source"), registrar.load(target_file.xyz, "target")
     result = registrar.register(*clouds, guess=T_guess)
@@ -65,7 +66,7 @@ def register(
     elif output:
         print(f"pcreg: {output} was not written, since the pose is rejected", file=sys.stderr)
     if plot:
-        from pcreg_ros.io.plots import plot_registration
+        from pcreg_ros.io.registration_plot import plot_registration
 
         plot_registration(*clouds, result, plot)
     if view:
@@ -97,15 +98,18 @@ def _read_guess(guess: str) -> "Transform":
 
 
 def _describe(result: "Registration") -> str:
-    import numpy as np
+    from pcreg_ros.geometry.transforms import quaternion
+    from pcreg_ros.io.pose_wording import row_text
 
-    lines = [f"{'accepted' if result.accepted else 'REJECTED'}, {result.reason}", "T_target_source:"]
-    lines += ["".join(f" {round(value, 6) + 0:11.6f}" for value in row) for row in result.T_target_source]
-    lines += [pose_text(result.T_target_source)]
-    lines += [f"confidence {result.confidence:.3f}, fitness {result.fitness:.2f}, rmse {result.rmse:.3g} m"]
-    if result.accepted:
-        off_m, off_rad = np.sqrt(result.covariance.diagonal().reshape(2, 3).sum(1))
-        lines[-1] += f", deviation {off_m:.2g} m and {np.degrees(off_rad):.2g} deg"
+    T = result.T_target_source
+    lines = [
+        f"{'accepted' if result.accepted else 'REJECTED'}, {result.reason}",
+        pose_text(T, result.covariance if result.accepted else None),
+        f"quaternion (xyzw) {row_text(quaternion(T), 6)}",
+        "T_target_source:",
+        *("".join(f" {round(value, 6) + 0:11.6f}" for value in row) for row in T),
+        f"confidence {result.confidence:.3f}, fitness {result.fitness:.2f}",
+    ]
     stages = ", ".join(f"{stage} {1e3 * seconds:.0f}" for stage, seconds in result.timings.items())
     return "\n".join([*lines, f"ms, with first-call set-up: {stages}"])
 
@@ -117,14 +121,15 @@ def _show(source: "Cloud", target: "Cloud", result: "Registration") -> None:
     from matplotlib.colors import to_rgb
 
     from pcreg_ros.geometry.transforms import apply
-    from pcreg_ros.io import plots
+    from pcreg_ros.io import palette
 
     moved_m = apply(result.T_target_source, source.points + source.centre_m) - target.centre_m
+    verdict = palette.ACCEPTED if result.accepted else palette.REJECTED
     shown = [
         o3d.geometry.PointCloud(o3d.utility.Vector3dVector(points.astype(float))).paint_uniform_color(
             to_rgb(colour)
         )
-        for points, colour in ((target.points, plots.TARGET), (moved_m, plots.SOURCE))
+        for points, colour in ((target.points, palette.TARGET), (moved_m, verdict))
     ]
     with redirect_stdout(sys.stderr):
         o3d.visualization.draw_geometries(shown, f"pcreg: {result.reason}", 1280, 800)

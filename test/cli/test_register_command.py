@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -7,8 +8,9 @@ import numpy as np
 import pytest
 from support import POSE_A, ROOT, assert_bad_input, assert_pose, in_layout, pcreg, rig_pair
 
-from pcreg_ros.geometry.transforms import apply, invert
+from pcreg_ros.geometry.transforms import apply, from_rpy, invert
 from pcreg_ros.io.files import read_file, write_file
+from pcreg_ros.runtime.compiling import COMPILING
 
 
 @pytest.fixture
@@ -25,7 +27,7 @@ def test_json_output_and_plot(folder, street):
     )
     (line,) = run.stdout.splitlines()
     result, moved = json.loads(line), read_file(folder / "new/moved.ply")
-    assert (run.returncode, run.stderr) == (0, "")
+    assert (run.returncode, run.stderr.replace(f"pcreg: {COMPILING}\n", "")) == (0, "")
     assert {"accepted", "reason", "fitness", "rmse", "covariance", "timings"} < set(result)
     assert_pose(result["T_target_source"], street.T_target_source)
     assert np.allclose(moved.xyz, apply(np.array(result["T_target_source"]), street.source), atol=1e-4)
@@ -38,6 +40,19 @@ def test_json_output_and_plot(folder, street):
         ]
         == "guess"
     )
+
+
+def test_the_pose_is_told_in_degrees_with_a_deviation_that_fits_its_error(folder, street):
+    text = pcreg("register", "source.pcd", "target.npy").stdout
+    xyz, rpy, deviation_mm = re.search(
+        r"xyz (.*) m, roll pitch yaw (.*) deg, deviation (\S+) mm", text
+    ).groups()
+    assert_pose(
+        from_rpy(np.radians(np.array(rpy.split(), float)), np.array(xyz.split(), float)),
+        street.T_target_source,
+    )
+    assert 0 < float(deviation_mm) < 30
+    assert "rmse" not in text
 
 
 def test_a_rejected_pose_exits_1_and_writes_no_cloud(folder):
@@ -128,6 +143,31 @@ def test_a_closed_pipe_is_not_taken_for_a_rejection(folder):
     run = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True, check=False)
     os.close(writer)
     assert_bad_input(run, "the output was closed")
+
+
+def test_every_summary_in_the_help_is_whole():
+    text = " ".join(pcreg("--help").stdout.partition("Commands:")[2].split())
+    assert "or list its cloud topics." in text
+    assert "..." not in text
+
+
+def test_the_version_is_the_packages():
+    (version,) = re.findall("<version>(.*)</version>", (ROOT / "package.xml").read_text())
+    run = pcreg("--version")
+    assert (run.returncode, run.stdout) == (0, f"pcreg {version}\n")
+
+
+def test_compiling_is_announced_once_and_loading_from_the_cache_is_not(tmp_path):
+    code = (
+        "import numpy as np; from pcreg_ros.cli.common import say_when_compiling; say_when_compiling();"
+        "from pcreg_ros.geometry.voxels import voxelise; voxelise(np.eye(3), 1.0); voxelise(np.eye(3), 1)"
+    )
+    command, environment = [sys.executable, "-c", code], {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
+    said = [
+        subprocess.run(command, env=environment, capture_output=True, text=True, check=True).stderr
+        for _ in range(2)
+    ]
+    assert said == [f"pcreg: {COMPILING}\n", ""]
 
 
 def test_help_loads_no_heavy_library():
