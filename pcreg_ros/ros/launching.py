@@ -41,7 +41,7 @@ class LaunchedNode:
     ready_file: Path  # exists once the node is ready
 
 
-RVIZ_ARGUMENT = Argument("rviz", "false", "Open RViz with the clouds, the matches and tf.")
+RVIZ_ARGUMENT = Argument("rviz", "false", "Open RViz with the clouds and the verdict.")
 PLAYBACK_ARGUMENTS = [
     Argument("config", "", "A parameter file. config/pcreg.yaml lists the parameters."),
     Argument("bag", "", "A bag to play once the node is ready. It turns on simulated time."),
@@ -122,18 +122,10 @@ def registration_node(
 
 
 def rviz(given: dict[str, str], view: str = "pcreg.rviz") -> list[Any]:
+    """On the wall clock: by a bag's, no verdict would expire at its end, and each loop would clear a map."""
     if not flag(given, "rviz"):
         return []
-    arguments = ["-d", shipped(view)]
-    clock = {key: value for key, value in parameters(given, NODE_NAME).items() if key == "use_sim_time"}
-    return [
-        Node(
-            package="rviz2",
-            executable="rviz2",
-            arguments=arguments,
-            parameters=[clock] if clock else [],
-        )
-    ]
+    return [Node(package="rviz2", executable="rviz2", arguments=["-d", shipped(view)])]
 
 
 def when_ready(nodes: list[LaunchedNode], action: Any) -> Any:

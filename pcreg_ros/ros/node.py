@@ -20,6 +20,7 @@ from pcreg_ros.ros.outputs import Outputs
 from pcreg_ros.ros.qos import TF_DEPTH, profile
 from pcreg_ros.ros.readiness import signal_ready
 from pcreg_ros.ros.worker import Worker
+from pcreg_ros.runtime.compiling import announce_compiling
 from pcreg_ros.stream.events import (
     MapLoaded,
     PairRegistered,
@@ -59,6 +60,7 @@ class RegistrationNode(Node):
     def __init__(self) -> None:
         super().__init__(NODE_NAME, automatically_declare_parameters_from_overrides=True)
         log.addHandler(RosLog(self))
+        announce_compiling(log.info)
         self._values = parameters.declare(self)
         self._session = Session(StreamSettings.from_values(self._values), time.monotonic_ns, live=True)
         self._outputs = Outputs(self)
@@ -79,7 +81,7 @@ class RegistrationNode(Node):
         add_moving_tf = partial(session.add_tf, static=False)
         listen(TFMessage, "/tf", profile(TF_DEPTH, reliable=False), add_moving_tf, stream="/tf")
         listen(TFMessage, "/tf_static", profile(TF_DEPTH, latched=True), partial(session.add_tf, static=True))
-        listen(PoseWithCovarianceStamped, "initialpose", profile(1), session.add_initial_pose)
+        listen(PoseWithCovarianceStamped, "initialpose", profile(1), self._add_initial_pose)
         self.create_service(Trigger, "~/reset", self._on_reset)
         self.create_service(Trigger, "~/save", self._on_save)
         self.add_on_set_parameters_callback(self._on_parameters)
@@ -147,6 +149,10 @@ class RegistrationNode(Node):
                     self._had_backlog = True
                 case SaveFailed(error):
                     self._session.report_error(error)
+        self._outputs.view.draw()
+
+    def _add_initial_pose(self, message: Any) -> None:
+        self._session.add_initial_pose(self._outputs.view.undo_zoom(message))
 
     def _report(self, publishers: dict[str, Publishers]) -> None:
         dropped = self._worker.jobs.take_dropped()

@@ -313,25 +313,6 @@ def test_calibration_waits_for_stillness_latches_saves_and_can_be_redone(start, 
     )
 
 
-def test_the_rviz_view_names_the_nodes_topics_and_fills_for_a_rejected_pair(start, street):
-    view = yaml.safe_load((ROOT / "config/pcreg.rviz").read_text())["Visualization Manager"]
-    robot, topics = start(), [display["Topic"]["Value"] for display in view["Displays"] if "Topic" in display]
-    wait_for(lambda: all(map(robot.peer.node.count_publishers, topics)), f"publishers of {topics}")
-    views = [topic for topic in topics if "/view/" in topic]
-    for topic in views:
-        robot.peer.listen(topic, CLOUD_TYPE)
-    unrelated = replace(street, source=rig_pair("lidar", 1).source)
-    robot.until(
-        lambda: all(robot.peer.heard[topic] for topic in views), lambda n: robot.send_pair(unrelated, 1 + n)
-    )
-    fixed_frame = view["Global Options"]["Fixed Frame"]
-    assert {robot.heard(topic).header.frame_id for topic in views} == {fixed_frame}
-    assert np.allclose(read_cloud(robot.heard("/pcreg/view/source")).xyz, unrelated.source, atol=1e-4)
-    assert [
-        (e.parent, e.child) for e in wait_for(lambda: robot.peer.edges("/tf_static"), "the view's frame")
-    ] == [("top", fixed_frame)]
-
-
 def test_parameters_are_described_validated_and_live(start, street):
     robot = start("--params-file", ROOT / "config/pcreg.yaml", polsh="false", source_max_range_m=1)
     robot.node.wait_for("did you mean 'polish'")
