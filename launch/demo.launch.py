@@ -10,6 +10,7 @@ from pcreg_ros.ros import launching
 from pcreg_ros.ros.launching import Argument
 
 ARGUMENTS = [Argument("sensors", "lidar", "lidar or depth."), launching.RVIZ_ARGUMENT]
+NODE_START_S = "600"  # at most, even if it must compile its kernels
 
 
 def actions(context: Any) -> list[Any]:
@@ -22,11 +23,9 @@ def actions(context: Any) -> list[Any]:
         )
 
     node = launching.registration_node(given, "pcreg", "/source", "/target")
-    running = [
-        launching.when_ready([node], pcreg("play", given["bag"], "--loop")),
-        node.action,
-        *launching.rviz(given),
-    ]
+    # The player starts beside the node and waits for it, or the node would warn of silence meanwhile.
+    player = pcreg("play", given["bag"], "--loop", "--wait", NODE_START_S)
+    running = [player, node.action, *launching.rviz(given)]
     simulated = ("simulate", given["bag"], "--sensors", given["sensors"])
     return [pcreg(*simulated, on_exit=lambda event, _: Shutdown() if event.returncode else running)]
 
