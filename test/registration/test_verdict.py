@@ -151,3 +151,12 @@ def test_a_rejected_pose_claims_no_certainty(street):
     result = register(street.source, street.target, min_confidence=1)
     assert not result.accepted
     assert result.covariance.diagonal().min() >= 1e6
+
+
+def test_of_a_round_things_poses_the_estimate_is_the_one_that_lays_point_on_point():
+    rng, T = np.random.default_rng(0), from_rpy((0, 0, 0.6))
+    angle_rad, height_m = rng.uniform(0, 2 * np.pi, 900), rng.uniform(0, 1, 900)
+    vase = np.column_stack(
+        [(0.3 + height_m**2) * np.cos(angle_rad), (0.3 + height_m**2) * np.sin(angle_rad), height_m + 3]
+    )
+    assert pose_error(register(vase, vase @ T[:3, :3].T, polish=False).T_target_source, T)[0] < 0.1

@@ -24,6 +24,7 @@ LOW_OVERLAP = 0.25  # the network seldom finds a pose with less
 # The rest only choose the words for a rejection, and its estimate.
 MIN_PARALLEL_SHARE = 0.29  # by chance it is 0.15
 TIE_LOG_ODDS = 1.5  # within the scatter between two symmetric poses
+ONE_CLOUD = 0.7  # of the probes have a twin, as only two cuts of one cloud do
 MANY_VIOLATIONS = 0.05  # of the probes that the other sensor confirms
 
 
@@ -103,10 +104,13 @@ def _confidence(pair: Pair, ranking: list[Ranked]) -> float:
 
 
 def _best_rejected(ranking: list[Ranked], hypotheses: Hypotheses) -> Hypothesis:
-    """The polished guess; else, of poses that fit alike, the least turned."""
+    """The polished guess; else one that lays point on point; else the least turned of equal fits."""
     best = ranking[0]
     if hypotheses.guess:
         return best.hypothesis if hypotheses.near_guess(best.hypothesis) > 0.5 else hypotheses.scored[0]
+    twinned = max(hypotheses.scored, key=lambda hypothesis: hypothesis.evidence.twinned.mean())
+    if twinned.evidence.twinned.mean() > ONE_CLOUD:
+        return twinned
     if best.hypothesis.evidence.overlap < MAIN_OVERLAP:
         return best.hypothesis
     tied = [entry.hypothesis for entry in ranking if best.log_odds - entry.log_odds < TIE_LOG_ODDS]
