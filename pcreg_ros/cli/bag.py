@@ -154,7 +154,11 @@ def _text_line(event: "PairRegistered") -> str:
     from pcreg_ros.io.messages import NS
 
     result = event.result
-    verdict = pose_text(result.T_target_source) if result.accepted else f"REJECTED, {result.reason}"
+    verdict = (
+        pose_text(result.T_target_source, result.covariance)
+        if result.accepted
+        else f"REJECTED, {result.reason}"
+    )
     return f"{event.pair.stamp_ns / NS:.3f} {verdict}"
 
 
