@@ -102,9 +102,6 @@ class DrivenPair:
         if (own := self.source.trail) is None:
             return NO_ODOMETRY
         view = self._from_search(self._by_maps(own, rough))
-        if isinstance(view, Failure) and rough:  # the scene repeats, and the drawing says where to look
-            drawn = self._polished(rough[0], MAX_DRAWN_DEG)
-            view = drawn if isinstance(drawn, View) else view
         if isinstance(view, Failure):
             return view
         if self._motions(view) is not Motions.AGREE:
@@ -178,10 +175,10 @@ class DrivenPair:
             source, target, guess=guess, guess_covariance=covariance, candidates=rough
         )
 
-    def _polished(self, T: Transform, max_turn_deg: float = MAX_POLISH_DEG) -> View | Failure:
+    def _polished(self, T: Transform) -> View | Failure:
         fit = self._polish(T, self.clock_offset_s, FIRST)
         fit = fit and self._polish(fit.T, fit.clock_offset_s, LAST)
-        if fit is None or fit.fitness < MIN_FITNESS or pose_error(fit.T, T)[0] > max_turn_deg:
+        if fit is None or fit.fitness < MIN_FITNESS or pose_error(fit.T, T)[0] > MAX_POLISH_DEG:
             return Failure("the sweeps of one sensor do not all fit the other's map", DRIVE, T)
         is_untimed = any(stretch.sweeps[0].offsets_s is None for stretch in (self.source, self.target))
         if is_untimed and fit.skew > MAX_SKEW:

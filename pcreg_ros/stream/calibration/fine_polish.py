@@ -142,7 +142,8 @@ def _terms(
     other_rays = own_rays
     if scenery.origins_m is not None:  # the two sides of a pole or a sign are not one surface
         other_rays = placed - scenery.origins_m.take(pairs.partners, 0)
-        kept = dots(normals, other_rays) * dots(normals, own_rays) > 0
+        for facing in (normals, planes.normals[pairs.found] @ T_surface_sensor[:3, :3].T.astype(np.float32)):
+            kept &= dots(facing, other_rays) * dots(facing, own_rays) > 0
     rays = [_unit(own), _unit(other_rays @ T_surface_carrier[:3, :3])]
     by_unknown = np.zeros((8, 7))
     by_unknown[:6, :6] = turn_both(T_surface_carrier).T
