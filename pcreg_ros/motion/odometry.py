@@ -12,6 +12,7 @@ from pcreg_ros.motion.sweep import Sweep
 from pcreg_ros.motion.sweep_icp import SweepFit
 from pcreg_ros.motion.track import Track
 from pcreg_ros.motion.velocity import Velocity
+from pcreg_ros.registration.cloud import Cloud, example_sweep
 from pcreg_ros.registration.codes import Code
 from pcreg_ros.registration.prepare import UnusableError, check_points
 from pcreg_ros.registration.registrar import Registrar
@@ -115,6 +116,16 @@ class Odometry:
             ),
         )
         return Placement(sweep, result, pose, velocity)
+
+
+def warm_up(registrar: Registrar) -> None:
+    """The engine's kernels, and those that a moving sensor needs too."""
+    registrar.warm_up()
+    cloud = Cloud.clean(example_sweep())
+    rows = np.arange(len(cloud.points))
+    sweep = Sweep(0, cloud, rows, np.linspace(0, 0.1, len(rows), dtype=np.float32), 0.05)
+    track = Track(0, sweep, Velocity())
+    track.icp(sweep, track.predict(sweep, None))
 
 
 def _first_velocity(first: Sweep, second: Sweep, T_first_second: UncertainPose, seconds: float) -> Velocity:

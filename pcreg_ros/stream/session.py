@@ -15,6 +15,7 @@ from pcreg_ros.io.files import read_file
 from pcreg_ros.io.messages import Edge, frame_name
 from pcreg_ros.io.safe_outputs import check_outputs
 from pcreg_ros.io.user_paths import user_path
+from pcreg_ros.motion.odometry import warm_up
 from pcreg_ros.registration.priors import check_covariance
 from pcreg_ros.registration.registrar import Registrar
 from pcreg_ros.stream.calibration import report
@@ -68,7 +69,7 @@ class Session:
 
     def warm_up(self) -> None:
         """Load the kernels. No input counts as silent for the time that this takes."""
-        self.registrar.warm_up()
+        warm_up(self.registrar)
         self.health = Health(self.link, self._now_ns())
 
     def configure(self, settings: StreamSettings) -> None:
