@@ -15,17 +15,6 @@ from pcreg_ros.geometry.transforms import apply, rigid
 from pcreg_ros.geometry.voxels import natural_scale, thin, voxelise
 from pcreg_ros.io.plots import save_figure
 
-Colour = tuple[int, int, int]
-
-COLOURS = (
-    (0, 114, 178),
-    (230, 130, 0),
-    (0, 158, 90),
-    (204, 60, 170),
-    (110, 60, 10),
-    (60, 190, 230),
-    (190, 170, 0),
-)
 DRAWN_POINTS = 30_000
 LAYERS = 5
 CLOSE_UPS = 4
@@ -37,19 +26,11 @@ SHOWN_SHARE = 90  # percent of the points
 @dataclass(frozen=True)
 class Drawn:
     name: str
-    colour: Colour
+    colour: str
     points: Points  # in its own frame; the poses are in the reference's
     T_before: Transform
     T_after: Transform
     accepted: bool
-
-    @property
-    def hex_colour(self) -> str:
-        return f"#{bytes(self.colour).hex()}"
-
-
-def sensor_colour(number: int) -> Colour:
-    return COLOURS[number % len(COLOURS)]
 
 
 def plot_rig(sensors: list[Drawn], up: Floats, path: Path) -> None:
@@ -79,7 +60,7 @@ def plot_rig(sensors: list[Drawn], up: Floats, path: Path) -> None:
             ylim=middle_m + np.array([-1, 1]) * reach_m / 5,
         )
     _close_ups(close, sensors, after, heights_m[0])
-    keys = [Line2D([], [], marker="o", linestyle="", color=sensor.hex_colour) for sensor in sensors]
+    keys = [Line2D([], [], marker="o", linestyle="", color=sensor.colour) for sensor in sensors]
     names = [sensor.name.replace("$", r"\$") + ("" if sensor.accepted else " (FAILED)") for sensor in sensors]
     tops[1].legend(keys, names, loc="upper right")
     save_figure(figure, path)
@@ -126,5 +107,5 @@ def _scatter(
     for layer in range(LAYERS):
         for sensor, points in zip(sensors, clouds, strict=True):
             shown = thin(points, DRAWN_POINTS)[layer::LAYERS, axes]
-            panel.plot(*shown.T, ".", color=sensor.hex_colour, markersize=size, mew=0)
+            panel.plot(*shown.T, ".", color=sensor.colour, markersize=size, mew=0)
     panel.set(xlabel=f"{'xyz'[axes[0]]} (m)", ylabel=f"{'xyz'[axes[1]]} (m)", aspect="equal")

@@ -12,6 +12,7 @@ from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
 from pcreg_ros.io.messages import Edge
+from pcreg_ros.motion.odometry import warm_up
 from pcreg_ros.ros import convert, parameters
 from pcreg_ros.ros.convert import build
 from pcreg_ros.ros.failures import describe_error
@@ -20,7 +21,9 @@ from pcreg_ros.ros.node import MATCH_PERIOD_S, REPORT_PERIOD_S, RosLog
 from pcreg_ros.ros.qos import TF_DEPTH, profile
 from pcreg_ros.ros.readiness import signal_ready
 from pcreg_ros.ros.rig_plan import RigPlan
+from pcreg_ros.ros.rig_view import RigView
 from pcreg_ros.ros.worker import Worker
+from pcreg_ros.runtime.compiling import announce_compiling
 from pcreg_ros.stream.calibration.live_rig import LiveRig
 from pcreg_ros.stream.calibration.mountings import mounting_of
 from pcreg_ros.stream.health import SILENCE_NS, Publishers, Status, silent_input
@@ -33,6 +36,7 @@ class RigNode(Node):
     def __init__(self, plan: RigPlan) -> None:
         super().__init__(NODE_NAME)
         log.addHandler(RosLog(self))
+        announce_compiling(log.info)
         self.exit_status: int | None = None  # once it should end
         self._plan, self._has_ended = plan, False
         settings = [StreamSettings.from_values(parameters.known(values)) for values in plan.sources.values()]
@@ -48,10 +52,13 @@ class RigNode(Node):
         self._heard_ns = dict.fromkeys(self._inputs, 0)
         self._tf_static = self.create_publisher(TFMessage, "/tf_static", profile(1, latched=True))
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", profile(10))
+        self._calibration_edges: tuple[Edge, ...] = ()
+        self._view_edges: list[Edge] = []
+        self._view = RigView(self, self._rig.session, self._latch_view)
         self._worker = Worker(self._step, self._on_error)
 
     def warm_up(self) -> None:
-        self._rig.session.registrar.warm_up()
+        warm_up(self._rig.session.registrar)
 
     def start(self) -> None:
         put = self._worker.jobs.put
@@ -96,7 +103,8 @@ class RigNode(Node):
         quiet = (
             topic for topic, heard_ns in self._heard_ns.items() if time.monotonic_ns() - heard_ns > SILENCE_NS
         )
-        silent = {} if self._has_ended else {topic: self._inputs[topic].publishers() for topic in quiet}
+        silent = {topic: self._inputs[topic].publishers() for topic in quiet}
+        self._view.renew()
         self._worker.jobs.put(partial(self._report, silent))
 
     def _on_reset(self, _: Any, response: Any) -> Any:
@@ -122,7 +130,12 @@ class RigNode(Node):
 
     def _latch(self, edges: tuple[Edge, ...] | None) -> None:
         if edges is not None:
-            self._tf_static.publish(build.tf(edges))
+            self._calibration_edges = edges
+            self._latch_view(self._view_edges)
+
+    def _latch_view(self, edges: list[Edge]) -> None:
+        self._view_edges = edges
+        self._tf_static.publish(build.tf([*self._calibration_edges, *edges]))
 
     def _finish(self) -> None:
         status = 1
@@ -134,7 +147,8 @@ class RigNode(Node):
 
     def _report(self, silent: dict[str, Publishers]) -> None:
         problems = {topic: silent_input(topic, publishers) for topic, publishers in silent.items()}
-        for problem in problems.values():
+        self._view.draw(set(silent))
+        for problem in () if self._has_ended else problems.values():
             log.warning(problem)
         session, messages = self._rig.session, []
         for topic in session.sources:

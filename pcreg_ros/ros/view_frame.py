@@ -22,6 +22,7 @@ MIN_RADIUS_M = 1e-3
 VIEW_POINTS = 100_000  # enough to judge a fit by eye, and quick to send
 MAP_POINTS = 1_000_000  # what RViz still draws smoothly
 MAP_BRIGHTNESS = 0.25  # a map fills the window, and the scan and the verdict must stand out from it
+GROUND_BRIGHTNESS = 0.45
 SHADED_POINTS = 5000
 FLOOR_PERCENTILE, TOP_PERCENTILE = 5, 97
 MAX_GROWTH = 2.0  # of a scene, before it is framed anew
@@ -73,6 +74,18 @@ class ViewFrame:
         x, y, z = (self.zoom * (turned + T_view_centred[:3, 3:])).astype(np.float32)
         return _message(x, y, z, brightness * _shades(z))
 
+    def coloured(self, parts: list[tuple[Points, Floats]]) -> Any:
+        """One PointCloud2 of clouds in the parent frame, each in its red, green and blue."""
+        placed = [self.place(thin(points_m, VIEW_POINTS)).astype(np.float32) for points_m, _ in parts]
+        x, y, z = np.concatenate(placed).T
+        colours = np.repeat([rgb for _, rgb in parts], [len(points) for points in placed], 0)
+        red, green, blue = (
+            (colours * (GROUND_BRIGHTNESS + (1 - GROUND_BRIGHTNESS) * _shades(z))[:, None])
+            .astype(np.uint32)
+            .T
+        )
+        return _coloured_message(x, y, z, (red << 16 | green << 8 | blue).view(np.float32))
+
     def points(self, points_m: Points) -> Any:
         """A PointCloud2 of a few points in the parent frame, all at full intensity."""
         x, y, z = self.place(points_m).T.astype(np.float32)
@@ -87,6 +100,15 @@ def focus_edge(focus: Floats) -> Edge:
 def empty_cloud() -> Any:
     """It clears a display."""
     return _message(*np.zeros((4, 0), np.float32))
+
+
+def empty_coloured_cloud() -> Any:
+    """With no rgb field, RViz would give up colouring that display."""
+    return _coloured_message(*np.zeros((4, 0), np.float32))
+
+
+def _coloured_message(x: Floats, y: Floats, z: Floats, rgb: Floats) -> Any:
+    return build.cloud(PointCloud.from_columns({"x": x, "y": y, "z": z, "rgb": rgb}), VIEW_FRAME, 0)
 
 
 def _message(x: Floats, y: Floats, z: Floats, intensity: Floats) -> Any:

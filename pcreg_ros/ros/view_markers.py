@@ -1,6 +1,6 @@
 """What RViz draws beside the clouds: the verdict, the sensors and the matches."""
 
-from textwrap import wrap
+from textwrap import shorten, wrap
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ Marker = message_class("visualization_msgs/msg/Marker")
 LIFETIME_NS = 3 * NS  # a running node renews its markers every second
 DRAWN_MATCHES = 100  # more would hide the clouds
 COLUMNS, MAX_LINES = 52, 6
+LEGEND_COLUMNS = 66
 
 # As drawn, for the camera of config/pcreg.rviz.
 TEXT_TOP, LETTER_HEIGHT, SPACE_WIDTH = 27.0, 1.45, 0.55
@@ -45,6 +46,18 @@ def verdict_markers(lines: list[str], colour: str | None) -> list[Any]:
     lamp.action = Marker.ADD if colour else Marker.DELETE
     middle = (0, 0, TEXT_TOP - 0.6 * LETTER_HEIGHT * len(rows))
     return [no_data, lamp, _text("verdict", "\n".join(rows), colour or palette.LIT_NO_DATA, middle)]
+
+
+def legend_markers(rows: list[tuple[str, str]]) -> list[Any]:
+    """Lines of text, each with its colour, below a verdict of one row."""
+    markers = []
+    for number, (text, colour) in enumerate(rows):
+        place = (0, 0, TEXT_TOP - LETTER_HEIGHT * (2.0 + 1.1 * number))
+        markers.append(
+            _text("legend", shorten(text, LEGEND_COLUMNS, placeholder=" ..."), colour, place, 0.75)
+        )
+        markers[-1].id = number
+    return markers
 
 
 def sensor_markers(view: ViewFrame, poses: list[Transform]) -> list[Any]:

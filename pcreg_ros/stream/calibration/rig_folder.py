@@ -15,8 +15,9 @@ from pcreg_ros.geometry.voxels import thin
 from pcreg_ros.io.atomic import draft_for, put_in_place
 from pcreg_ros.io.files import write_file
 from pcreg_ros.io.messages import Edge
+from pcreg_ros.io.palette import rgb_bytes, sensor_colour
 from pcreg_ros.io.point_cloud import PointCloud
-from pcreg_ros.io.rig_plot import Drawn, plot_rig, sensor_colour
+from pcreg_ros.io.rig_plot import Drawn, plot_rig
 from pcreg_ros.io.safe_outputs import OutputError, check_outputs, holds_result, places_for
 from pcreg_ros.io.urdf import Urdf
 from pcreg_ros.stream.calibration import report
@@ -120,7 +121,7 @@ def _writers(session: RigSession, result: RigResult) -> dict[str, Writer]:
             {joint.child: report.origin_values(joint.T_parent_child) for joint in inside}
         )
     writers: dict[str, Writer] = {name: partial(Path.write_bytes, data=text) for name, text in texts.items()}
-    if drawn := _drawn(result):
+    if drawn := drawn_sensors(result):
         writers[MERGED] = partial(write_file, _merged(drawn))
         writers[PICTURE] = partial(plot_rig, drawn, result.up)
     return writers
@@ -130,7 +131,7 @@ def in_urdf(urdf: Urdf, parent: str, child: str) -> bool:
     return any(edge.static and (edge.parent, edge.child) == (parent, child) for edge in urdf.edges)
 
 
-def _drawn(result: RigResult) -> list[Drawn]:
+def drawn_sensors(result: RigResult) -> list[Drawn]:
     """The reference first, or nothing if it has no cloud."""
 
     def points(topic: str) -> Points:
@@ -158,7 +159,7 @@ def _drawn(result: RigResult) -> list[Drawn]:
 def _merged(drawn: list[Drawn]) -> PointCloud:
     accepted = [one for one in drawn if one.accepted]
     points = np.concatenate([apply(one.T_after, one.points) for one in accepted])
-    colours = np.array([one.colour for one in accepted], np.uint8).repeat(
+    colours = np.array([rgb_bytes(one.colour) for one in accepted], np.uint8).repeat(
         [len(one.points) for one in accepted], 0
     )
     names = ("x", "y", "z", "red", "green", "blue")
