@@ -60,7 +60,7 @@ def _shell_radius_m(points: Points, centre_m: Floats) -> float | None:
 @kernel
 def _fitted_centre(points: Points) -> Floats:
     """Of the sphere through the farthest points."""
-    centre_m = np.zeros(3)
+    centre_m: Floats = np.zeros(3)
     for _ in range(FIT_ROUNDS):
         ranges_m = _ranges_m(points, centre_m)
         centre_m = _sphere_centre(points, ranges_m >= _nth_greatest(ranges_m, 3 * MIN_SHELL_SAMPLES))
