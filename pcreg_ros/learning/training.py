@@ -17,6 +17,7 @@ from tqdm import trange
 
 from pcreg_ros.learning import feed
 from pcreg_ros.learning.checkpoint import Progress, load_checkpoint, save_checkpoint, save_weights
+from pcreg_ros.learning.muon import Muon
 from pcreg_ros.learning.objectives.objective import Objective
 from pcreg_ros.learning.recipe import Recipe
 from pcreg_ros.models.weights import ModelFile, TrainingRun
@@ -116,12 +117,10 @@ def _join(device: torch.device) -> tuple[torch.device, int, int]:
 
 def _optimisers(objective: Objective) -> list[torch.optim.Optimizer]:
     """Muon for the hidden matrices and AdamW for the rest."""
-    if not hasattr(torch.optim, "Muon"):
-        raise ValueError(f"training needs torch 2.9 or later, and this is {torch.__version__}")
     hidden = [p for p in objective.parameters() if p.ndim == 2 and min(p.shape) >= 32]
     rest = [p for p in objective.parameters() if all(p is not other for other in hidden)]
     return [
-        torch.optim.Muon(hidden, weight_decay=WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"),
+        Muon(hidden, WEIGHT_DECAY),
         torch.optim.AdamW(rest, weight_decay=0, betas=(0.9, 0.98), fused=True),
     ]
 
