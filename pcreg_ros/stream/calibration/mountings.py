@@ -141,7 +141,7 @@ def _unlinked(calibrator: Calibrator, name: str) -> Mounting:
         elif fusion.agreeing == fusion.views:
             cause = f"one stretch of driving gave a pose, and a second must confirm it; {DRIVE}"
         state = Notice(StreamCode.SETTLING, f"settling: {cause}")
-    elif failures:
+    elif failures and not calibrator.sensors[name].is_frozen:
         names = max(failures, key=lambda names: failures[names].confidence)
         state = Notice(
             StreamCode.WAITING_FOR_ACCEPTED_PAIR, f"against {_other(names, name)}, {failures[names]}"
