@@ -18,7 +18,7 @@ from support import (
     tf_message,
 )
 
-from pcreg_ros.geometry.transforms import apply, from_quaternion, from_rpy, rigid
+from pcreg_ros.geometry.transforms import apply, from_quaternion, from_rpy, pose_error, rigid
 from pcreg_ros.io.bags.reader import Bag
 from pcreg_ros.io.messages import read_cloud, read_edge
 
@@ -148,17 +148,25 @@ def test_no_topics_lists_the_clouds(simulated):
     ]
 
 
-def test_a_still_recording_gives_an_extrinsic_for_its_urdf_and_a_moving_one_does_not(
-    simulated, street, tmp_path
-):
+def test_a_moving_recording_gives_a_calibration(simulated, tmp_path):
+    run = pcreg(
+        "bag", simulated[0], *TOPICS, "--mode", "calibrate", "--calibration-file", tmp_path / "rig.yaml"
+    )
+    assert run.returncode == 0, run.stderr
+    found = yaml.safe_load((tmp_path / "rig.yaml").read_text())
+    off_deg, off_m = pose_error(
+        from_quaternion(found["quaternion_xyzw"], found["translation_m"]), simulated[1]
+    )
+    assert off_deg < 0.1
+    assert off_m < 0.03
+
+
+def test_a_still_recording_gives_an_extrinsic_for_its_urdf(street, tmp_path):
     urdf = [
         ("/tf_static", 10, tf_message(*edge))
         for edge in (("base", "top", POSE_A), ("base", "housing", POSE_A), ("housing", "side", POSE_B))
     ]
     options = (*TOPICS, "--mode", "calibrate", "--calibration-file", tmp_path / "rig.yaml")
-    moving = pcreg("bag", simulated[0], *options)
-    assert (moving.returncode, (tmp_path / "rig.yaml").exists()) == (1, False)
-    assert "stand still" in moving.stderr
     run = pcreg(
         "bag",
         write_bag(tmp_path / "bag", urdf + entries(street, 7), "ros1"),
