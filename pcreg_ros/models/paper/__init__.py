@@ -1,1 +1,1 @@
-"""PRNet as published."""
+"""The layers of the PRNet paper."""

@@ -1,4 +1,4 @@
-"""PRNet as published (Wang and Solomon, 2019). DCP and the paper's ablations are settings of it."""
+"""The layers of the PRNet paper (Wang and Solomon, 2019). DCP and its ablations are settings."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -34,7 +34,10 @@ class PaperArchitecture:
 
 class PaperPRNet(UnitSphereModel):
     name = "prnet-paper"
-    summary = "PRNet as published. It aligns partial views of an object, up to 45 deg apart on each axis."
+    summary = (
+        "The PRNet paper's layers, for partial views of an object up to 45 deg apart on each axis. "
+        "The paper's own model has `width` 512, and no `match_weight` in its loss."
+    )
     architecture_type = PaperArchitecture
 
     def __init__(self, architecture: PaperArchitecture) -> None:
