@@ -13,7 +13,7 @@ from pcreg_ros.registration.hypotheses import Hypotheses, Hypothesis
 from pcreg_ros.registration.pair import Pair
 from pcreg_ros.registration.verify.classifier import Classifier, Ranked
 from pcreg_ros.registration.verify.doubles import EXCLUSIVE, MAIN_OVERLAP, TELLING_VIOLATIONS, find_double
-from pcreg_ros.registration.verify.escort import escorted_reason, far_shift_m, may_be_escorted
+from pcreg_ros.registration.verify.escort import escorted_reason, escorted_shift_m
 from pcreg_ros.registration.verify.sight import Sight
 
 MIN_STIFFNESS = 0.003  # a few samples
@@ -73,7 +73,7 @@ class Verifier:
         if double or confidence <= self.min_confidence:
             estimate = _best_rejected(ranking, hypotheses)
             code, reason = _explain(pair, best, confidence, unconstrained, double is not None)
-        elif may_be_escorted(leader) and (shift_m := far_shift_m(pair, leader.T_settled)):
+        elif shift_m := escorted_shift_m(pair, leader):
             code, confidence = Code.AMBIGUOUS, 0.0
             reason = escorted_reason(shift_m)
         return Verdict(hypotheses, leader, estimate, code, reason, confidence, unconstrained)
