@@ -14,6 +14,7 @@ FEW_VIOLATIONS = 0.02  # of the confirmed probes; a mirror image that fits leave
 STRAY_VIOLATIONS = 0.003  # what chance puts between two right poses
 MIRROR_OVERLAP_RATIO = 1.25  # a symmetric scene fits either way, so the mirror image must do better
 MIN_OVERLAP = 0.35  # with less, a fit of another shape is more likely chance
+WHOLE_OVERLAP = 0.95  # no mirror image can better a clean pose with this much
 MIRROR_LOG_ODDS = 1.5  # more than lies between a symmetric room and its mirror image
 
 
@@ -29,7 +30,10 @@ def check_shape(pair: Pair, verdict: Verdict, search: Callable[[Pair], Verdict],
             )
             return verdict.overruled(Code.SCALED, reason)
     clean = evidence.sight.violation_share <= FEW_VIOLATIONS
-    if pair.planar or (verdict.sure and clean):  # a mirrored planar scan is only upside down
+    flawless = evidence.overlap >= WHOLE_OVERLAP and not evidence.sight.violating.any()
+    if pair.planar:  # a mirrored planar scan is only upside down
+        return verdict
+    if (verdict.sure and clean) or (verdict.accepted and flawless):
         return verdict
     mirrored = search(pair.mirrored())
     if _mirror_wins(verdict, mirrored):
