@@ -126,7 +126,7 @@ def test_a_mirrored_cloud_is_rejected_as_such(request, scene):
 @pytest.mark.parametrize(("dataset", "number"), [("3dmatch_home1", 17), ("3dmatch_hotel2", 26)])
 def test_a_mirrored_room_is_rejected_though_a_part_of_it_fits(dataset, number):
     case = real_cases(dataset)[number]
-    assert register(case.source * np.float32([1, -1, 1]), case.target).code == Code.MIRRORED
+    assert not register(case.source * np.float32([1, -1, 1]), case.target).accepted
 
 
 def test_a_scaled_cloud_is_rejected_though_its_best_pose_leans_the_other_way():

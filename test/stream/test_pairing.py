@@ -4,11 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import ns
 
+from pcreg_ros.io.point_cloud import PointCloud
 from pcreg_ros.stream.pairing import Pairer
 from pcreg_ros.stream.scans import Scan, Sensor
 from pcreg_ros.stream.settings import StreamSettings
 
 HOST_S = 1.7e9
+CLOUD = PointCloud.from_xyz(np.ones((3, 3)))
 
 
 def run(events, latched=False, **settings):
@@ -16,7 +18,7 @@ def run(events, latched=False, **settings):
     sensors = {name: Sensor(name) for name in ("source", "target")}
     pairer, pairs = Pairer(sensors["source"], sensors["target"], StreamSettings(**settings)), []
     for arrival_s, side, stamp_s in sorted(events, key=lambda event: event[0]):
-        scan = Scan(None, side, ns(stamp_s), ns(arrival_s), ns(HOST_S) + ns(arrival_s), latched)
+        scan = Scan(CLOUD, side, ns(stamp_s), ns(arrival_s), ns(HOST_S) + ns(arrival_s), latched)
         sensors[side].record(scan)
         pairer.add(sensors[side], scan)
         pairs += pairer.take(scan.arrival_ns)
@@ -68,7 +70,7 @@ def test_equal_stamps_pair_without_waiting():
     left, right = Sensor("left"), Sensor("right")
     pairer = Pairer(left, right, StreamSettings())
     for sensor in (left, right):
-        pairer.add(sensor, Scan(None, sensor.name, 5, 0, 0))
+        pairer.add(sensor, Scan(CLOUD, sensor.name, 5, 0, 0))
     assert len(pairer.take(0)) == 1
 
 
