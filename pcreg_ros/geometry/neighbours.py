@@ -121,16 +121,19 @@ def farthest_points(points: Points, count: int, eligible: Mask) -> tuple[Indices
 @kernel
 def _farthest(xyz: Floats, count: int, squares: Floats) -> tuple[Indices, Floats]:
     chosen, gaps = np.empty(count, np.int32), np.empty(count, np.float32)
-    # As above; an integer maximum vectorises.
+    # As above. A maximum of 32-bit integers vectorises, so the value is found first and then its place.
     bits = squares.view(np.int32)
     xs, ys, zs = xyz[0], xyz[1], xyz[2]
     for step in range(count):
-        best = 0
+        widest = best = np.int32(0)
         for i in range(len(bits)):
-            best = max(best, (int(bits[i]) << 32) | i)
-        best &= 0xFFFFFFFF
+            widest = max(widest, bits[i])
+        for i in range(len(bits)):
+            best = max(best, np.int32(i) if bits[i] == widest else np.int32(0))
         chosen[step], gaps[step] = best, np.sqrt(squares[best])
         x, y, z = xs[best], ys[best], zs[best]
         for i in range(len(squares)):
-            squares[i] = min(squares[i], (xs[i] - x) ** 2 + (ys[i] - y) ** 2 + (zs[i] - z) ** 2)
+            square = np.float32((xs[i] - x) ** 2 + (ys[i] - y) ** 2 + (zs[i] - z) ** 2)
+            # A minimum of floats compiles to a masked store, which is slow on AMD's processors.
+            bits[i] = min(bits[i], square.view(np.int32))
     return chosen, gaps

@@ -26,7 +26,7 @@ def says_still(hypothesis: Hypothesis) -> bool:
 
 
 def escorted_shift_m(pair: Pair, leader: Hypothesis) -> float | None:
-    """A short ICP can turn a pose so as to half explain a few far things, so the polished one is tried too."""
+    """A short ICP can turn a pose to half explain a few far things, so the polished one is tried too."""
     if not says_still(leader) or leader.evidence.overlap < MIN_OVERLAP:
         return None
     return far_shift_m(pair, leader.T_settled) or far_shift_m(pair, leader.polish().T_target_source)
