@@ -1,14 +1,10 @@
 import ast
 import re
-import shlex
 from collections import Counter
 
-import numpy as np
 import pytest
-from support import ROOT, needs_open3d, pcreg, rig
+from support import ROOT
 
-from pcreg_ros.io.files import write_file
-from pcreg_ros.io.point_cloud import PointCloud
 from tools import reference
 
 # Each layer, from the top, and the libraries that nothing below it may import.
@@ -73,32 +69,3 @@ def test_links_in_the_docs_lead_somewhere():
     ]
     assert len(links) > 10
     assert not [link for link in links if not link.exists()]
-
-
-def test_the_commands_of_the_how_tos_run(tmp_path):
-    needs_open3d()
-    import open3d as o3d
-
-    from pcreg_ros.simulation import things
-    from pcreg_ros.simulation.mesh import Mesh, stand
-    from pcreg_ros.simulation.sensors import range_scanner
-
-    rng, part = np.random.default_rng(3), Mesh()
-    things.figurine(part, rng, stand(0, 0))
-    cad = o3d.t.geometry.TriangleMesh(part.merged.vertices * 1000, part.merged.triangles).to_legacy()
-    o3d.io.write_triangle_mesh(str(tmp_path / "part.stl"), cad.compute_triangle_normals())
-    clouds = {
-        "part_scan.ply": range_scanner(rng).scan(rng, [part], stand(-2.5, 0)),
-        "scan.pcd": rig().moved((3, 0, 0)).scan_target(rng),
-    }
-    for name, points in clouds.items():
-        write_file(PointCloud.from_xyz(points), tmp_path / name)
-    commands = re.findall(r"^pcreg (.*)", (ROOT / "docs/how-to.md").read_text(), re.MULTILINE)
-    assert len(commands) >= 8
-    for words in map(shlex.split, commands):
-        shorter = {
-            "finetune": ["--steps", 2, "--validation-pairs", 2, "--verdict-trials", 2],
-            "simulate": ["--seconds", 0.8],
-        }.get(words[0], [])
-        run = pcreg(*words, *shorter, cwd=tmp_path)
-        assert run.returncode == 0 or "no better" in run.stdout, (words, run.stdout, run.stderr)

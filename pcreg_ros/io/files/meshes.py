@@ -1,4 +1,4 @@
-"""Meshes, read by Open3D and sampled into clouds."""
+"""Meshes, through Open3D. Those that are read are sampled into clouds."""
 
 import io
 import os
@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pcreg_ros.geometry.arrays import Indices, Points
 from pcreg_ros.geometry.triangles import sample_triangles
 from pcreg_ros.io.point_cloud import PointCloud
 
@@ -41,3 +42,11 @@ def read(path: Path, samples: int = SAMPLES) -> PointCloud:
             f"truncated or malformed mesh: {complaint[0] if complaint else 'it has no valid triangles'}"
         )
     return PointCloud.from_xyz(sample_triangles(vertices, triangles, samples, np.random.default_rng(0)))
+
+
+def write(vertices: Points, triangles: Indices, path: Path) -> None:
+    import open3d as o3d
+
+    mesh = o3d.t.geometry.TriangleMesh(vertices, triangles).to_legacy().compute_triangle_normals()
+    if not o3d.io.write_triangle_mesh(str(path), mesh):
+        raise OSError(f"{path} cannot be written")
