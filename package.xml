@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>pcreg_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Point cloud registration for ROS 2 with no guess and no tuning</description>
   <maintainer email="pcreg-ros@example.org">pcreg_ros project</maintainer>
   <license>Apache-2.0</license>

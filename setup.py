@@ -6,7 +6,7 @@ NAME = "pcreg_ros"
 
 setup(
     name=NAME,
-    version="0.1.0",
+    version="0.2.0",
     description="Point cloud registration for ROS 2 with no guess and no tuning",
     license="Apache-2.0",
     python_requires=">=3.10",
