@@ -39,6 +39,21 @@ def test_open3ds_files_are_read_whole_or_not_at_all(tmp_path, name, options, pre
             read_file(path)
 
 
+@pytest.mark.parametrize(("name", "options"), OPEN3D_FORMS)
+def test_lines_that_end_in_a_lone_cr_are_named_as_the_cause(tmp_path, name, options):
+    path = open3d_file(tmp_path / name, POINTS, options)
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\r"))
+    with pytest.raises(ValueError, match=rf"{name}: its lines end in a lone carriage return"):
+        read_file(path)
+
+
+@pytest.mark.parametrize("name", ["a.pcd", "a.ply"])
+def test_lines_may_end_in_crlf(tmp_path, name):
+    path = open3d_file(tmp_path / name, POINTS, {"write_ascii": True})
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    assert np.allclose(read_file(path).xyz, POINTS)
+
+
 @pytest.mark.parametrize("suffix", [".pcd", ".ply", ".npy", ".csv", ".xyz"])
 def test_written_files_keep_map_coordinates_and_other_fields(tmp_path, suffix):
     columns = {**dict(zip("xyz", (POINTS + UTM).T, strict=True)), "ring": np.arange(200, dtype=np.uint16)}

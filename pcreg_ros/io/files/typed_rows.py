@@ -1,6 +1,7 @@
 """What PCD and PLY share: a text header, then rows of typed fields."""
 
 import io
+import re
 import warnings
 from collections.abc import Iterator
 from itertools import islice
@@ -13,13 +14,18 @@ from pcreg_ros.io.point_cloud import XYZ, PointCloud
 
 MAX_HEADER_LINES = 10_000
 MAX_LINE_BYTES = 65_536
+END_AFTER_LONE_CR = re.compile(rb"\r(DATA|end_header)\s", re.IGNORECASE)
 
 
 def header_lines(file: io.BufferedIOBase) -> Iterator[list[str]]:
     """The words of each line. Running out of lines is an error: the caller stops at its last keyword."""
+    has_lone_crs = False
     for line in islice(iter(lambda: file.readline(MAX_LINE_BYTES), b""), MAX_HEADER_LINES):
+        has_lone_crs |= bool(END_AFTER_LONE_CR.search(line))
         if words := line.decode("utf-8-sig", "replace").split():
             yield words
+    if has_lone_crs:
+        raise ValueError("its lines end in a lone carriage return (CR); save it with LF or CRLF line ends")
     raise ValueError("its header has no end: the file is truncated, or in another format")
 
 
