@@ -20,7 +20,7 @@ LAYERS = 5
 CLOSE_UPS = 4
 CLOSE_UP = 1.0  # in scales, either way
 RAISED = 0.4  # in scales above the lowest points, which are the floor's
-SHOWN_SHARE = 90  # percent of the points
+SHOWN_PERCENT = 90  # of the points
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def plot_rig(sensors: list[Drawn], up: Floats, path: Path) -> None:
     after = [apply(T_level @ sensor.T_after, sensor.points) for sensor in sensors]
     everything = np.concatenate([thin(points, DRAWN_POINTS) for points in after])
     reach_m, heights_m = (
-        np.percentile(np.abs(everything[:, :2]).max(1), SHOWN_SHARE),
+        np.percentile(np.abs(everything[:, :2]).max(1), SHOWN_PERCENT),
         np.percentile(everything[:, 2], [1, 99]),
     )
     figure = Figure(figsize=(14, 14), layout="constrained")

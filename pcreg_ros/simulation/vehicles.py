@@ -18,7 +18,7 @@ from pcreg_ros.simulation.sensors import Sensor, camera_rays, spinning_rays
 
 BASE_FRAME = "base_link"
 ROUTE_HEIGHT_M = 2.0  # of `drives.street` above the road, where the base is
-ASSEMBLY_ERROR = (0.04, 0.04)  # between a drawing and the vehicle: in metres, and radians
+ASSEMBLY_ERROR_M, ASSEMBLY_ERROR_RAD = 0.04, 0.04  # between a drawing and the vehicle
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def _lidar(
 
 def _mounted(rng: Rng, sensor: Sensor, xyz_m: tuple[float, ...], pitch_deg: float, yaw_deg: float) -> Mounted:
     T_drawn = from_rpy(np.radians((0, pitch_deg, yaw_deg)), xyz_m)
-    shift_m, turn_rad = (rng.normal(0, deviation, 3) for deviation in ASSEMBLY_ERROR)
+    shift_m, turn_rad = rng.normal(0, ASSEMBLY_ERROR_M, 3), rng.normal(0, ASSEMBLY_ERROR_RAD, 3)
     return Mounted(sensor, T_drawn, T_drawn @ from_rpy(turn_rad, shift_m), delay_s=rng.uniform(0, SWEEP_S))
 
 

@@ -27,10 +27,8 @@ MAX_SEEN_THROUGH = 0.2  # of the explained probes
 VISIBLE = 0.4  # of a part: its near side, less what grazes or is hidden
 PART_LEAD = 1.25
 QUICK_POLISH = Schedule(samples=600, rounds=6, reach=2.0, first_width=0.8, settled=0.1)
-BEATEN_RATIO, BEATEN_MARGIN = (
-    2.0,
-    12,
-)  # probes that only the winner explains, to those that only the loser does
+BEATEN_RATIO = 2.0  # of the probes that only the winner explains, to those that only the loser does
+BEATEN_MARGIN = 12  # in probes, beyond that ratio
 
 
 def level_scale_m(scan: Cloud) -> float:

@@ -11,13 +11,13 @@ from pcreg_ros.registration.guess import RULED_OUT
 from pcreg_ros.registration.maps.search import Finding, Region
 
 TIE = 0.03  # of the score: no prior speaks for a place that fits worse by more
-SPOT_ON = (0.1, 0.03)  # in scales, and radians
+SPOT_ON_SCALES, SPOT_ON_RAD = 0.1, 0.03
 ROUGH_M = 6.0  # how far a pose that someone gives is off at most, beyond what they state
 
 
 def taken_at_its_word(scale_m: float) -> Floats:
     """The covariance of a pose that comes with none. It chooses among look-alikes only if it is spot on."""
-    return variances(SPOT_ON[0] * scale_m, SPOT_ON[1])
+    return variances(SPOT_ON_SCALES * scale_m, SPOT_ON_RAD)
 
 
 def region_of(prior: UncertainPose) -> Region:
