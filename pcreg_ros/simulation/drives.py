@@ -22,6 +22,7 @@ from pcreg_ros.simulation.sensors import Sensor, spinning_rays
 SWEEP_S = 0.1
 FIRINGS = 256  # instants in a sweep at which the pose is worked out
 ROUTE_STEP_M = 0.05
+STREET_DRIVE_M = 180
 BEAMS_32 = Sensor(spinning_rays(32, 1024, -22, 22), 100, 0.02, 0.5)
 
 Route = Callable[[Floats], Floats]  # from (N,) times in seconds to (N, 4, 4) poses in the world
@@ -132,11 +133,11 @@ def _on_wheels(route: Route, rng: Rng) -> Route:
 
 def street(seed: int, speed_m_s: float = 15.0) -> Drive:
     rng = np.random.default_rng(seed)
-    route = straight(_poses(np.array([(-90, 0, 2)]), np.zeros((1, 3)))[0], speed_m_s)
+    route = straight(_poses(np.array([(-STREET_DRIVE_M / 2, 0, 2)]), np.zeros((1, 3)))[0], speed_m_s)
     mesh, aside_m = scenes.street(rng), np.linspace(-1, 1, 5)
     while mesh.cast(np.array([(-95, y, 2) for y in aside_m]), np.tile((1, 0, 0), (5, 1)))[0].min() < 190:
         mesh = scenes.street(rng)  # a skewed building may reach across the road
-    return Drive(mesh, _on_wheels(route, rng), 180 / speed_m_s)
+    return Drive(mesh, _on_wheels(route, rng), STREET_DRIVE_M / speed_m_s)
 
 
 def _lap(place: places.Place, end_m: float, rounding_m: float, speed_m_s: float, seed: int) -> Drive:

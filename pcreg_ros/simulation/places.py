@@ -45,6 +45,10 @@ def _movable(seed: int, changed: float) -> Callable[[int], Floats]:
     return draw
 
 
+def _add_open_ground(mesh: Mesh) -> None:
+    mesh.add(BOX, ORIGIN, (240, 240, 1), (0, 0, -1))
+
+
 def warehouse(seed: int, changed: float = 0.0) -> Place:
     """Double racks, with pallets of random height in most of their slots."""
     mesh, rng, draw = Mesh(), np.random.default_rng(seed), _movable(seed, changed)
@@ -125,7 +129,7 @@ def corridor(seed: int, changed: float = 0.0) -> Place:
 def lot(seed: int, changed: float = 0.0) -> Place:
     """Level ground with a few cars, poles and trees. Nothing repeats but the scan lines."""
     mesh, rng, draw = Mesh(), np.random.default_rng(seed), _movable(seed, changed)
-    mesh.add(BOX, ORIGIN, (240, 240, 1), (0, 0, -1))
+    _add_open_ground(mesh)
     for _ in range(rng.integers(8, 20)):
         bearing, distance, turn = draw(3) * (2 * np.pi, 34, 2 * np.pi) + (0, 7, 0)
         at = stand(distance * np.cos(bearing), distance * np.sin(bearing), 0, turn)
@@ -136,7 +140,7 @@ def lot(seed: int, changed: float = 0.0) -> Place:
 def field(seed: int, changed: float = 0.0) -> Place:
     """Level ground with hardly anything on it."""
     mesh, rng, draw = Mesh(), np.random.default_rng(seed), _movable(seed, changed)
-    mesh.add(BOX, ORIGIN, (240, 240, 1), (0, 0, -1))
+    _add_open_ground(mesh)
     for _ in range(rng.integers(2, 9)):
         bearing, distance = draw(2) * (2 * np.pi, 30) + (0, 10)
         things.tree(
@@ -167,7 +171,7 @@ def bare_box(seed: int, changed: float = 0.0) -> Place:
 def yard(seed: int, changed: float = 0.0) -> Place:
     """Level ground with a corner of two walls, and perhaps a few more."""
     mesh, rng = Mesh(), np.random.default_rng(seed)
-    mesh.add(BOX, ORIGIN, (240, 240, 1), (0, 0, -1))
+    _add_open_ground(mesh)
     for yaw in (0, np.pi / 2, *rng.uniform(2, 5.5, rng.integers(3))):
         at = stand(0, 0, 0, yaw + pick(rng, 0, rng.normal(0, 0.2))) @ stand(
             rng.uniform(10, 16), rng.normal(0, 3)
@@ -180,7 +184,7 @@ def orchard(seed: int, changed: float = 0.0) -> Place:
     """Rows of trees, alike in size but not in their leaves, with a gap here and there."""
     mesh, rng, draw = Mesh(), np.random.default_rng(seed), _movable(seed, changed)
     period, pitch, height, missing = rng.uniform((2.2, 4, 2.5, 0), (6, 7, 5, 0.12))
-    mesh.add(BOX, ORIGIN, (240, 240, 1), (0, 0, -1))
+    _add_open_ground(mesh)
     for y, x in product(pitch * np.arange(-2.5, 3), np.arange(-45, 45, period)):
         gone, size, shape = draw(3)
         if gone > missing:
@@ -196,7 +200,7 @@ def blocks(seed: int, changed: float = 0.0) -> Place:
     mesh, rng, draw = Mesh(), np.random.default_rng(seed), _movable(seed, changed)
     reach, largest = rng.uniform(12, 45), rng.uniform(0.1, 0.4)
     if rng.random() < 0.5:
-        mesh.add(BOX, ORIGIN, (240, 240, 1), (0, 0, -1))
+        _add_open_ground(mesh)
     else:
         mesh.add(BOX, ORIGIN, (2.4 * reach, rng.uniform(1, 2) * reach, rng.uniform(3, 9)))
     for _ in range(rng.integers(6, 30)):

@@ -11,7 +11,7 @@ from pcreg_ros.geometry.transforms import from_rpy, invert, rigid, roll_pitch_ya
 from pcreg_ros.io.bags.writer import build, new_bag
 from pcreg_ros.io.messages import NS
 from pcreg_ros.io.point_cloud import PointCloud
-from pcreg_ros.simulation.drives import SWEEP_S, Drive, street
+from pcreg_ros.simulation.drives import STREET_DRIVE_M, SWEEP_S, Drive, street
 from pcreg_ros.simulation.mesh import Rng
 from pcreg_ros.simulation.rig import START_NS
 from pcreg_ros.simulation.sensors import Sensor, camera_rays, spinning_rays
@@ -77,8 +77,9 @@ def on_the_road(seed: int, speed_m_s: float) -> Drive:
     drive = street(seed)
 
     def route(times_s: Floats) -> Floats:
-        travelled_m = speed_m_s * times_s if speed_m_s else np.full_like(times_s, 90)
-        poses: Floats = drive.route(travelled_m * drive.seconds / 180) @ rigid(None, (0, 0, -ROUTE_HEIGHT_M))
+        travelled_m = speed_m_s * times_s if speed_m_s else np.full_like(times_s, STREET_DRIVE_M / 2)
+        drive_times_s = travelled_m * drive.seconds / STREET_DRIVE_M
+        poses: Floats = drive.route(drive_times_s) @ rigid(None, (0, 0, -ROUTE_HEIGHT_M))
         return poses
 
     return replace(drive, route=route)
