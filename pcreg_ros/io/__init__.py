@@ -1,1 +1,1 @@
-"""PointCloud2 bytes and files."""
+"""PointCloud2 bytes, cloud files, bags, URDFs and pictures."""

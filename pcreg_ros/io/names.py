@@ -1,4 +1,4 @@
-"""The order of files that are numbered."""
+"""The order of numbered files, and names made from topics."""
 
 import re
 

@@ -1,1 +1,1 @@
-"""Training and export."""
+"""Training, fitting the verdict, and export."""

@@ -136,7 +136,7 @@ def _learn(
         for parameter in objective.parameters():
             if parameter.grad is not None:
                 distributed.all_reduce(parameter.grad)
-    # Matches that all fall on one point give no gradient; such a step is skipped.
+    # Matches that all fall on one point give no finite gradient; such a step is skipped.
     sound = torch.nn.utils.clip_grad_norm_(objective.parameters(), 1.0).isfinite()
     for optimiser in optimisers:
         optimiser.param_groups[0]["lr"] = rate

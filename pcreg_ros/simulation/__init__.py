@@ -1,1 +1,1 @@
-"""Simulated scenes, sensors, pairs and rigs."""
+"""Simulated scenes, sensors, pairs, rigs and drives."""

@@ -21,9 +21,8 @@ class Objective(nn.Module, ABC):
     """A model with its loss, and any layers that only training needs."""
 
     settings_type: ClassVar[Any]
-    reuses_examples: ClassVar[bool] = (
-        False  # worth it when preparing a pair costs about what learning from it does
-    )
+    # Worth it when preparing a pair costs about what learning from it does.
+    reuses_examples: ClassVar[bool] = False
 
     def __init__(self, model: Model) -> None:
         super().__init__()

@@ -1,1 +1,1 @@
-"""The layers of the PRNet paper."""
+"""PRNet as its paper describes it."""

@@ -42,9 +42,8 @@ class Placing:
             if location is None or location.code is Code.NOT_IN_MAP or anywhere.found:
                 location = anywhere
         if location.code is Code.NOT_IN_MAP and not self.sides.is_wide:
-            return self.align(
-                *self.sides.source_and_target, self.given
-            )  # clouds that are not very unlike in size may share only a part
+            # Clouds that are not very unlike in size may share only a part.
+            return self.align(*self.sides.source_and_target, self.given)
         return self._judged(location)
 
     def in_scene(self, rejected: Registration) -> Registration:
