@@ -22,7 +22,7 @@ def actions(context: Any) -> list[Any]:
             cmd=command, name=words[0], additional_env=launching.environment(), output="screen", **options
         )
 
-    node = launching.registration_node(given, "pcreg", "/source", "/target")
+    node = launching.registration_node(given, "/source", "/target")
     # The player starts beside the node and waits for it, or the node would warn of silence meanwhile.
     player = pcreg("play", given["bag"], "--loop", "--wait", NODE_START_S)
     running = [player, node.action, *launching.rviz(given)]

@@ -19,10 +19,8 @@ ARGUMENTS = [
 def actions(context: Any) -> list[Any]:
     given = context.launch_configurations
     map_file = launching.existing_path(given, "map")
-    node = launching.registration_node(
-        given, "pcreg", given["source"], "target", mode="track", target_file=map_file
-    )
-    return [*launching.bag_player(given, [node]), node.action, *launching.rviz(given)]
+    node = launching.registration_node(given, given["source"], "target", mode="track", target_file=map_file)
+    return [*launching.bag_player(given, node), node.action, *launching.rviz(given)]
 
 
 def generate_launch_description() -> Any:

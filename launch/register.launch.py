@@ -21,9 +21,9 @@ ARGUMENTS = [
 def actions(context: Any) -> list[Any]:
     given = context.launch_configurations
     node = launching.registration_node(
-        given, "pcreg", given["source"], given["target"], mode=given["mode"], model=given["model"]
+        given, given["source"], given["target"], mode=given["mode"], model=given["model"]
     )
-    return [*launching.bag_player(given, [node]), node.action, *launching.rviz(given)]
+    return [*launching.bag_player(given, node), node.action, *launching.rviz(given)]
 
 
 def generate_launch_description() -> Any:

@@ -70,7 +70,7 @@ def actions(context: Any) -> list[Any]:
         on_exit=Shutdown(),
     )
     at_end = OpaqueFunction(function=lambda _: end_file.touch())
-    player = launching.bag_player(given, [launching.LaunchedNode(node, ready_file)], at_end)
+    player = launching.bag_player(given, launching.LaunchedNode(node, ready_file), at_end)
     return [*player, node, *launching.rviz(given, "rig.rviz")]
 
 

@@ -99,11 +99,9 @@ def parameters(given: dict[str, str], name: str) -> dict[str, Any]:
     return values
 
 
-def registration_node(
-    given: dict[str, str], name: str, source: str, target: str, *, large_clouds: bool = True, **texts: str
-) -> LaunchedNode:
+def registration_node(given: dict[str, str], source: str, target: str, **texts: str) -> LaunchedNode:
     """`texts` are parameters, which override the file unless they are empty."""
-    values = parameters(given, name) | {key: text for key, text in texts.items() if text}
+    values = parameters(given, NODE_NAME) | {key: text for key, text in texts.items() if text}
     folder = temporary_folder()
     ready_file, parameter_file = folder / "ready", folder / "parameters.yaml"
     # One section, since rcl ranks sections by where each name first comes, and not by their files' order.
@@ -111,10 +109,10 @@ def registration_node(
     action = Node(
         package="pcreg_ros",
         executable="registration_node",
-        name=name,
+        name=NODE_NAME,
         parameters=[str(parameter_file)],
         remappings=[("source", source), ("target", target)],
-        additional_env={**(environment() if large_clouds else {}), READY_FILE_VARIABLE: str(ready_file)},
+        additional_env={**environment(), READY_FILE_VARIABLE: str(ready_file)},
         output="screen",
         on_exit=Shutdown(),
     )
@@ -128,22 +126,22 @@ def rviz(given: dict[str, str], view: str = "pcreg.rviz") -> list[Any]:
     return [Node(package="rviz2", executable="rviz2", arguments=["-d", shipped(view)])]
 
 
-def when_ready(nodes: list[LaunchedNode], action: Any) -> Any:
-    """Start an action once, after every node is ready."""
+def _when_ready(node: LaunchedNode, action: Any) -> Any:
+    """Start an action once, after the node is ready."""
 
     def check(context: Any) -> list[Any]:
         if context.is_shutdown:
             return []
-        if all(node.ready_file.exists() for node in nodes):
+        if node.ready_file.exists():
             return [action]
-        return [when_ready(nodes, action)]
+        return [_when_ready(node, action)]
 
     return TimerAction(period=READY_POLL_S, actions=[OpaqueFunction(function=check)])
 
 
-def bag_player(given: dict[str, str], nodes: list[LaunchedNode], at_end: Any = None) -> list[Any]:
+def bag_player(given: dict[str, str], node: LaunchedNode, at_end: Any = None) -> list[Any]:
     if not given["bag"]:
         return []
     command = play_command(Path(existing_path(given, "bag")), loop=flag(given, "loop"))
     player = ExecuteProcess(cmd=command, additional_env=environment(), output="screen", on_exit=at_end)
-    return [when_ready(nodes, player)]
+    return [_when_ready(node, player)]
