@@ -96,7 +96,6 @@ class Link:
         self.broadcaster.start_discovery(now_ns)
         self._source_motion.trusts_tf = self.predictor.trusts_tf
         steady_pair = self._steady(pair)
-        source, target = steady_pair.source.cloud, steady_pair.target.cloud
         result = self._refusal(pair, steady_pair) or self._find_pose(pair, steady_pair)
         if not result.accepted:
             self.predictor.count_rejection()
@@ -106,7 +105,7 @@ class Link:
         elif result.code is not Code.IMPLAUSIBLE_SIZE:
             self._calibrate(pair, now_ns)
         unit_m, velocity = self._settings.engine.source.unit_m, steady_pair.source.velocity
-        target = steady_pair.target_at_instant()
+        source, target = steady_pair.source.cloud, steady_pair.target_at_instant()
         return PairRegistered(pair, result, source, target, unit_m, velocity, self._base_pose(pair, result))
 
     def offer(self, pair: ScanPair, result: Registration, now_ns: int) -> None:

@@ -110,7 +110,7 @@ class Predictor:
         """One surprise may be a kidnap. After more, the odometry has frozen or its wheels spin."""
         return self._surprises < MAX_SURPRISES
 
-    def moment(self, pair: ScanPair, own: TrackPose | None = None) -> Moment:
+    def moment(self, pair: ScanPair) -> Moment:
         """Odometry on /tf counts only as far up as the two sensors move apart."""
         source, stamp_ns = pair.source.frame, pair.stamp_ns
         shared = None if pair.fixed_target else self._tree.common_ancestor(pair.target.frame, source)
@@ -121,9 +121,8 @@ class Predictor:
         )
         moves = self._tree.known_span_ns(shared or root, source) is not None
         T_root_source = self._tree.latest(root, source, stamp_ns) if moves and self.trusts_tf else None
-        return Moment(
-            stamp_ns, None if T_root_source is None else Edge(root, source, T_root_source, stamp_ns), own
-        )
+        on_tf = None if T_root_source is None else Edge(root, source, T_root_source, stamp_ns)
+        return Moment(stamp_ns, on_tf, own=None)
 
     def remember(self, pair: ScanPair, moment: Moment, pose: UncertainPose) -> None:
         state, last = Kinematics.start(pose, Velocity()), self._belief
