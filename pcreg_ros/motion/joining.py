@@ -21,7 +21,7 @@ DRIFT_SHARE = 0.02  # of the way between two places
 def join(
     registrar: Registrar, mapped: Sequence[Place], loose: Sequence[Place], poses: Floats
 ) -> list[Constraint]:
-    """None unless two of the loose places are found, or the only one, and all that are found agree.
+    """Empty unless two of the loose places are found, or the only one, and all that are found agree.
 
     `poses` is by node: in the map's frame for mapped places, and in their own track's for the loose ones.
     """

@@ -1,4 +1,4 @@
-"""The one thread that touches the session, so that callbacks only queue and never wait."""
+"""The one thread that touches the session, so that subscriptions only queue and never wait."""
 
 import threading
 from collections.abc import Callable
@@ -15,7 +15,7 @@ STOP_WAIT_S = 2.0  # well inside the five seconds that launch allows
 
 
 class Worker:
-    """Runs queued jobs, and `step` whenever the queue is empty. No exception ends it."""
+    """Runs `step` after each batch of queued jobs, and while it idles. No exception ends it."""
 
     def __init__(self, step: Callable[[], None], on_error: Callable[[Exception], None]) -> None:
         self._step, self._on_error = step, on_error

@@ -1,1 +1,1 @@
-"""Decisions over time: pairing, the frame tree and the modes."""
+"""Decisions over time: pairing, the frame tree, localisation and calibration."""

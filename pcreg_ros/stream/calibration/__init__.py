@@ -1,1 +1,1 @@
-"""An extrinsic from many pairs, and its file."""
+"""The mountings of a rig's sensors, from stops and from driving, and their files."""

@@ -1,4 +1,4 @@
-"""Which pairs of a rig are measured over one stretch of driving, and how. A search that fails is slow."""
+"""The ways to measure a pair of sensors over one stretch of driving."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
