@@ -1,5 +1,6 @@
 """pcreg finetune"""
 
+import math
 import tempfile
 from itertools import islice
 from pathlib import Path
@@ -41,7 +42,7 @@ def finetune(
         own_clouds.read_clouds(inputs, topic or []), any_rotation=start.name == "prnet"
     )
     recipe = Recipe(steps, seed, BATCH, learning_rate, validation_pairs, model)
-    machine = training.Machine(device, 1, -(-steps // CHECKPOINTS), say)
+    machine = training.Machine(device, 1, math.ceil(steps / CHECKPOINTS), say)
     with tempfile.TemporaryDirectory() as folder:
         command = f"pcreg finetune CLOUDS --steps {steps} --learning-rate {learning_rate} --seed {seed}"
         best = training.train(Path(folder), recipe, machine, source, command)

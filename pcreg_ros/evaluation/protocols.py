@@ -101,9 +101,8 @@ def transfer_accuracy(model: Model, folder: Path, limit: int) -> float:
     def codes(split: str, count: int) -> tuple[Floats, Floats]:
         shapes = modelnet.load(folder, split)
         numbers = spread_indices(len(shapes.labels), count)
-        return np.stack(
-            [code(shapes.points[n]) for n in tqdm(numbers, disable=None, leave=False)]
-        ), shapes.labels[numbers].astype(float)
+        found = [code(shapes.points[number]) for number in tqdm(numbers, disable=None, leave=False)]
+        return np.stack(found), shapes.labels[numbers].astype(float)
 
     classifier = make_pipeline(StandardScaler(), LinearSVC(C=0.1, dual=False)).fit(*codes("train", 4 * limit))
     return float(classifier.score(*codes("test", limit)))

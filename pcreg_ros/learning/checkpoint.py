@@ -43,9 +43,8 @@ def load_checkpoint(path: Path, model: nn.Module, optimisers: Sequence[Optimizer
     # A run begun with weights format 1 has that format's names.
     first_stage = {name.split(".")[3] for name in model.state_dict() if name.startswith("model.stages.0.")}
     for name in [name for name in tensors if name.startswith("model.")]:
-        tensors["model." + weights.current_name(name.removeprefix("model."), len(first_stage))] = tensors.pop(
-            name
-        )
+        renamed = weights.current_name(name.removeprefix("model."), len(first_stage))
+        tensors[f"model.{renamed}"] = tensors.pop(name)
     model.load_state_dict({name: tensors.pop(name) for name in model.state_dict()})
     states = [optimiser.state_dict() for optimiser in optimisers]
     for key, value in tensors.items():

@@ -1,5 +1,6 @@
 """Training pairs made from a user's clouds, with no labels."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -51,7 +52,8 @@ def _cloud_files(path: Path) -> list[Path]:
 
 
 def _bag_clouds(bag: Bag, topic: str, most: int) -> Iterator[Cloud]:
-    for record in islice(bag.records([topic]), 0, None, max(-(-bag.count(topic) // most), 1)):
+    stride = max(math.ceil(bag.count(topic) / most), 1)
+    for record in islice(bag.records([topic]), 0, None, stride):
         yield _kept(read_cloud(record.message()).xyz)
 
 
@@ -88,9 +90,11 @@ def _view(rng: Rng, points: Points, scale_m: float) -> Points:
     """As if from elsewhere: cut from a side, thinner far from a random place, with shadows and noise."""
     along = points @ rng.normal(size=3).astype(np.float32)
     points = points[along <= np.quantile(along, rng.uniform(0.6, 0.95))]
-    middle, *shadows = (np.linalg.norm(points - place, axis=1) for place in rng.choice(points, 5))
-    seen = rng.random(len(points)) < (np.quantile(middle, 0.6) / (middle + 1e-9)) ** 2
-    for distance_m in shadows:
+    from_middle_m, *from_shadows_m = (
+        np.linalg.norm(points - place, axis=1) for place in rng.choice(points, 5)
+    )
+    seen = rng.random(len(points)) < (np.quantile(from_middle_m, 0.6) / (from_middle_m + 1e-9)) ** 2
+    for distance_m in from_shadows_m:
         seen &= distance_m > min(rng.uniform(0, 3) * scale_m, np.quantile(distance_m, 0.08))
     noise_m = rng.normal(0, rng.uniform(0, NOISE) * scale_m, (int(seen.sum()), 3))
     view: Points = (points[seen] + noise_m).astype(np.float32)

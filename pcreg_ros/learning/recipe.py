@@ -50,17 +50,14 @@ class Recipe:
             **vars(self),
             "init": self.init and Path(self.init).name,
             "data": self.data and "MODELNET40",
-            "set": None,
         }
-        words = [
-            word
-            for name, v in values.items()
-            if v is not None
-            for word in (f"--{name.replace('_', '-')}", str(v))
-        ]
-        return shlex.join(
-            ["pcreg", "train", "OUT", *words, *(word for entry in self.set for word in ("--set", entry))]
-        )
+        words = ["pcreg", "train", "OUT"]
+        for name, value in values.items():
+            if name != "set" and value is not None:
+                words += [f"--{name.replace('_', '-')}", str(value)]
+        for entry in self.set:
+            words += ["--set", entry]
+        return shlex.join(words)
 
     def rate(self, step: int) -> float:
         done = (step + 0.5) / self.steps

@@ -26,9 +26,8 @@ class SharpMatcher(nn.Module):
             return self.temperature
         disparity = (source_features.mean(1) - target_features.mean(1)).abs()
         # Softplus where the paper's code has a ReLU, which starts half of all runs with no gradient.
-        return functional.softplus(self.head(disparity).float()).clamp(1 / MAX_SHARPNESS, MAX_SHARPNESS)[
-            ..., None
-        ]
+        predicted = functional.softplus(self.head(disparity).float())
+        return predicted.clamp(1 / MAX_SHARPNESS, MAX_SHARPNESS)[..., None]
 
     def forward(
         self, source: Tensor, target: Tensor, logits: Tensor, temperature: Tensor | float

@@ -60,10 +60,8 @@ class PaperPRNet(UnitSphereModel):
         return features
 
     def step(self, source: Tensor, target: Tensor, source_features: Tensor, target_features: Tensor) -> Step:
-        own, other = (
-            torch.cat([source_features, target_features]),
-            torch.cat([target_features, source_features]),
-        )
+        own = torch.cat([source_features, target_features])
+        other = torch.cat([target_features, source_features])
         context = self.decoder_norm(self.decoder(own, self.encoder_norm(self.encoder(other))))
         source_features, target_features = (own + context).chunk(2)
         return self.align(source, target, source_features, target_features)
@@ -83,11 +81,8 @@ class PaperPRNet(UnitSphereModel):
         elif choice == "centre":
             merit = -(points - points.mean(1, keepdim=True)).norm(dim=-1)
         else:  # the same draw every time, so that inference stays deterministic
-            merit = (
-                torch.rand(count, generator=torch.Generator().manual_seed(0))
-                .to(points)
-                .expand(len(points), -1)
-            )
+            draw = torch.rand(count, generator=torch.Generator().manual_seed(0))
+            merit = draw.to(points).expand(len(points), -1)
         chosen = merit.topk(min(self.architecture.keypoints, count)).indices
         return take(points, chosen), take(features, chosen)
 
