@@ -15,8 +15,9 @@ from pcreg_ros.registration.maps.level import Spot
 
 SUDDEN_DROP = 0.12  # of the score, from one scan to the next
 MAX_DROP, MAX_GRADUAL_DROP = 0.025, 0.2  # of the score: after a sudden change of the view, and without one
-UNUSUAL = 4.0  # times the usual change of a scan's score against the one before, but within the next
-DISCONTINUITY = (0.015, 0.12)
+# A drop in a scan's score against the scan before is a jump above this many usual changes, within the bounds.
+UNUSUAL = 4.0
+MIN_DISCONTINUITY, MAX_DISCONTINUITY = 0.015, 0.12
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class KidnapWatch:
         self.may_have_jumped = True  # since the last scan that was accepted
         self._last: Seen | None = None
         self._usual_continuity = self._last_score = 0.0
-        self._usual_change = DISCONTINUITY[1] / UNUSUAL
+        self._usual_change = MAX_DISCONTINUITY / UNUSUAL
 
     def compare_with_last(self, seen: Seen, probes: Points) -> None:
         last, self._last = self._last, seen
@@ -40,7 +41,9 @@ class KidnapWatch:
         T_last_seen = invert(last.T_map_sensor) @ seen.T_map_sensor
         continuity = Spot.of(last.surface, last.surface.voxel_m, probes, T_last_seen).score
         drop = (self._usual_continuity or continuity) - continuity
-        self.may_have_jumped |= drop > np.clip(UNUSUAL * self._usual_change, *DISCONTINUITY)
+        self.may_have_jumped |= drop > np.clip(
+            UNUSUAL * self._usual_change, MIN_DISCONTINUITY, MAX_DISCONTINUITY
+        )
         self._usual_change = MEMORY * self._usual_change + (1 - MEMORY) * abs(drop)
         self._usual_continuity = continuity + drop / 2
 

@@ -21,7 +21,7 @@ from pcreg_ros.stream.survivors import Survivors
 SEARCH_AFTER = 2  # scans that are rejected in a row: one alone is not worth a live node's time
 SEARCH_AGAIN_NS = NS  # after a search that found nothing, unless the view has changed
 COVERED = 0.1  # of the last scale: such a scan is of a hand or a tarpaulin, and not worth an index
-FOUND = (0.1, 0.02)  # the deviation of a pose that a search gives: in scales, and radians
+FOUND_DEVIATION, FOUND_DEVIATION_RAD = 0.1, 0.02  # of a pose that a search gives: in scales, and radians
 SEARCHING = Location(None, Code.NO_POSE_YET, "no pose yet: searching the map")
 
 
@@ -131,4 +131,4 @@ class Localiser:
 
 
 def _spread(scale_m: float) -> Floats:
-    return variances(FOUND[0] * scale_m, FOUND[1])
+    return variances(FOUND_DEVIATION * scale_m, FOUND_DEVIATION_RAD)

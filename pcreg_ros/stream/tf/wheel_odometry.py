@@ -12,10 +12,11 @@ WINDOW_NS = NS // 10  # a sweep
 MIN_WINDOW_NS = NS // 50
 MAX_LAG_NS = NS // 4  # of the odometry behind the sweep
 SLIP = 0.03  # of the speed
-# Deviations of a pose: for each metre or radian, and for each second.
-SHIFT_DRIFT, TURN_DRIFT, TURN_PER_M = 0.05, 0.05, 0.005
-IDLE_DRIFT = (0.02, 0.003)
-LEAST_ERROR = variances(0.02, 0.005)
+LEAST_ERROR = variances(0.02, 0.005)  # of a velocity
+# Deviations of a pose.
+SHIFT_DRIFT, TURN_DRIFT = 0.05, 0.05  # as shares of the shift and of the turn
+TURN_RAD_PER_M = 0.005
+IDLE_M_PER_S, IDLE_RAD_PER_S = 0.02, 0.003
 
 
 def odometry_frame(tree: FrameTree, frame: str) -> str | None:
@@ -49,6 +50,7 @@ def step_on_tf(earlier: Edge, later: Edge) -> UncertainPose:
     """T_earlier_later, with the drift that wheel odometry usually has."""
     T = invert(earlier.T_parent_child) @ later.T_parent_child
     turn_deg, shift_m = pose_error(T, np.eye(4))
-    idle_m, idle_rad = np.multiply(IDLE_DRIFT, abs(later.stamp_ns - earlier.stamp_ns) / NS)
-    off_rad = TURN_DRIFT * np.radians(turn_deg) + TURN_PER_M * shift_m + idle_rad
+    seconds = abs(later.stamp_ns - earlier.stamp_ns) / NS
+    idle_m, idle_rad = IDLE_M_PER_S * seconds, IDLE_RAD_PER_S * seconds
+    off_rad = TURN_DRIFT * np.radians(turn_deg) + TURN_RAD_PER_M * shift_m + idle_rad
     return UncertainPose(T, variances(SHIFT_DRIFT * shift_m + idle_m, off_rad))
