@@ -42,17 +42,17 @@ def look_alikes(
         offsets = np.floor(apply(T_grid_scan, voters) / cell_m).astype(np.int32)
         offsets[:, 0] -= low[0]
         votes = _votes(occupied, offsets)
-        for row, column in np.argwhere(
-            (votes >= MIN_PEAK * votes.max()) & (votes == maximum_filter(votes, PEAK_CELLS))
-        ):
+        is_peak = (votes >= MIN_PEAK * votes.max()) & (votes == maximum_filter(votes, PEAK_CELLS))
+        for row, column in np.argwhere(is_peak):
             shift_m = cell_m * np.array([0, row + low[1], column + low[2]])
             peaks.append((int(votes[row, column]), shift_m, T_grid_scan))
     peaks.sort(key=lambda peak: -peak[0])
     peaks = [peak for peak in peaks if peak[0] >= MIN_PEAK * peaks[0][0]]
     T_map_grid = np.linalg.inv(T_grid_map)
-    return [
+    poses: list[Transform] = [
         T_map_grid @ rigid(None, shift_m) @ T_grid_scan for _, shift_m, T_grid_scan in peaks
-    ], is_whole_map
+    ]
+    return poses, is_whole_map
 
 
 def _level_axes(normals: Points, map_points: Points) -> Floats:

@@ -46,12 +46,8 @@ class Spot:
     def of(cls, fine: Surface, reach_m: float, probes: Points, T: Transform) -> "Spot":
         """A probe just beside the map contradicts it. One far from it may be in a room that was shut then."""
         _, gaps_m = fine.tree.query(apply(T, probes), 1, BESIDE_REACHES * reach_m)
-        return cls(
-            T,
-            np.select(
-                [gaps_m[:, 0] < reach_m, gaps_m[:, 0] < 0.99 * BESIDE_REACHES * reach_m], [0, 1], UNMAPPED
-            ),
-        )
+        on_map, beside_map = gaps_m[:, 0] < reach_m, gaps_m[:, 0] < 0.99 * BESIDE_REACHES * reach_m
+        return cls(T, np.select([on_map, beside_map], [0, 1], UNMAPPED))
 
     @property
     def explained(self) -> float:
@@ -64,10 +60,8 @@ class Spot:
 
     def beats(self, other: "Spot") -> bool:
         """What has changed since the map was made speaks against both, and so drops out."""
-        against_other, against_own = (
-            other.doubts[self.doubts == 0].sum(),
-            self.doubts[other.doubts == 0].sum(),
-        )
+        against_other = other.doubts[self.doubts == 0].sum()
+        against_own = self.doubts[other.doubts == 0].sum()
         leaves_less = 1 - self.score <= MAX_LEFT_RATIO * (1 - other.score)
         return bool(leaves_less and against_other >= BEATEN_RATIO * against_own + BEATEN_MARGIN)
 

@@ -34,22 +34,18 @@ class Sides:
         scan, whole = sorted((source, target), key=lambda cloud: cloud.radius_m * cloud.scale_m)
         wider, fuller = whole.radius_m / scan.radius_m, whole.scale_m / scan.scale_m
         unequal = (wider > MAP_RATIO or fuller > MAP_SCALE_RATIO) and wider < MAX_RATIO
-        return (
-            cls(scan, whole.without_viewpoint(), scan is source)
-            if unequal and _is_map(whole, scan) and scan_normal(scan) is None
-            else None
-        )
+        if unequal and _is_map(whole, scan) and scan_normal(scan) is None:
+            return cls(scan, whole.without_viewpoint(), scan is source)
+        return None
 
     @classmethod
     def of_part(cls, source: Cloud, target: Cloud) -> "Sides | None":
         """If the smaller is a model of a whole object, and the other a single view."""
         part, scene = sorted((source, target), key=lambda cloud: cloud.radius_m)
         in_reach = part.usable and scene.usable and scene.radius_m < MAX_RATIO * part.radius_m
-        return (
-            cls(part.without_viewpoint(), scene, part is source)
-            if in_reach and _is_closed(part) and not _is_map(scene, part.without_viewpoint())
-            else None
-        )
+        if in_reach and _is_closed(part) and not _is_map(scene, part.without_viewpoint()):
+            return cls(part.without_viewpoint(), scene, part is source)
+        return None
 
     @property
     def is_wide(self) -> bool:

@@ -92,10 +92,8 @@ class Tiles:
 
     def _match(self, own: matching.Keypoints, tile: int) -> list[TilePose]:
         kept = self._keypoints[tile]
-        source, target = (
-            own.best(len(kept.points)),
-            matching.Keypoints(kept.points, kept.descriptors.float(), kept.confidence),
-        )
+        source = own.best(len(kept.points))
+        target = matching.Keypoints(kept.points, kept.descriptors.float(), kept.confidence)
         matches = matching.match(source, target, source.descriptors @ target.descriptors.T)
         real, unit_m = matches.weights > 0, self._model.architecture.unit * self._scale_m
         proposal = Proposal.of(
