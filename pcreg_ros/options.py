@@ -52,7 +52,7 @@ class Option:
             if not box or (numeric and all(box[axis] < box[axis + 3] for axis in range(3))):
                 return tuple(map(float, box))
         else:
-            wanted = f"a {'whole ' * (kind is int)}number from {self.low:g} to {self.high:g}"
+            wanted = f"a {'whole number' if kind is int else 'number'} from {self.low:g} to {self.high:g}"
             number = isinstance(value, Integral if kind is int else Real) and not isinstance(value, bool)
             if number and self.low <= value <= self.high:
                 return kind(value)

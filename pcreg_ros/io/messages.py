@@ -72,7 +72,7 @@ def _layout(message: Any) -> "np.dtype[np.void]":
         # PCL names its padding "_". The bytes of a field that is skipped are still passed on.
         if field.name in formats or field.name in ("", "_") or field.datatype not in DATATYPES:
             continue
-        kind = np.dtype(("<", ">")[bool(message.is_bigendian)] + DATATYPES[field.datatype])
+        kind = np.dtype((">" if message.is_bigendian else "<") + DATATYPES[field.datatype])
         if field.offset + kind.itemsize * max(field.count, 1) > message.point_step:
             raise ValueError(
                 f"field {field.name!r} at offset {field.offset} overruns point_step {message.point_step}"

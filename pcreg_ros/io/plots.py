@@ -32,9 +32,8 @@ def plot_run(moments: Sequence[Moment], path: Path) -> None:
     """Pose, fitness and latency against time."""
     figure = Figure(figsize=(10, 9), layout="constrained")
     shift, turn, fitness, latency = figure.subplots(4, sharex=True)
-    times_s = np.array([moment.time_s for moment in moments]) - min(
-        (moment.time_s for moment in moments), default=0
-    )
+    start_s = min((moment.time_s for moment in moments), default=0)
+    times_s = np.array([moment.time_s - start_s for moment in moments])
     accepted = np.array([moment.accepted for moment in moments], bool)
     transforms = [moment.T_target_source for moment in moments]
     poses = np.array([[*T[:3, 3], *roll_pitch_yaw(T)] for T in transforms]).reshape(-1, 6)

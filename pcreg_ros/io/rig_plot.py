@@ -39,10 +39,8 @@ def plot_rig(sensors: list[Drawn], up: Floats, path: Path) -> None:
     before = [apply(T_level @ sensor.T_before, sensor.points) for sensor in sensors]
     after = [apply(T_level @ sensor.T_after, sensor.points) for sensor in sensors]
     everything = np.concatenate([thin(points, DRAWN_POINTS) for points in after])
-    reach_m, heights_m = (
-        np.percentile(np.abs(everything[:, :2]).max(1), SHOWN_PERCENT),
-        np.percentile(everything[:, 2], [1, 99]),
-    )
+    reach_m = np.percentile(np.abs(everything[:, :2]).max(1), SHOWN_PERCENT)
+    floor_m = float(np.percentile(everything[:, 2], 1))
     figure = Figure(figsize=(14, 14), layout="constrained")
     figure.suptitle(f"In the frame of {sensors[0].name}, levelled", parse_math=False)
     rows: Any = figure.subfigures(3, height_ratios=(7, 3, 4))
@@ -53,13 +51,13 @@ def plot_rig(sensors: list[Drawn], up: Floats, path: Path) -> None:
         _scatter(
             side, sensors, [points[np.abs(points[:, 1]) < reach_m / 2] for points in clouds], (0, 2), 1.2
         )
-        middle_m = heights_m[0] + reach_m / 8
+        middle_m = floor_m + reach_m / 8
         side.set(
             title=f"{title}, from the side",
             xlim=(-reach_m / 2, reach_m / 2),
             ylim=middle_m + np.array([-1, 1]) * reach_m / 5,
         )
-    _close_ups(close, sensors, after, heights_m[0])
+    _close_ups(close, sensors, after, floor_m)
     keys = [Line2D([], [], marker="o", linestyle="", color=sensor.colour) for sensor in sensors]
     names = [sensor.name.replace("$", r"\$") + ("" if sensor.accepted else " (FAILED)") for sensor in sensors]
     tops[1].legend(keys, names, loc="upper right")

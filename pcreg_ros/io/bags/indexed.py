@@ -73,10 +73,9 @@ def open_index(path: Path, stack: ExitStack) -> Index:
 
 def _topic(connection: Any) -> Topic:
     ros1 = hasattr(connection.ext, "latching")
-    offers = [] if ros1 else connection.ext.offered_qos_profiles
-    latched = (
-        connection.ext.latching
-        if ros1
-        else any(qos.durability == QosDurability.TRANSIENT_LOCAL for qos in offers)
-    )
-    return Topic(topic_name(connection.topic), connection.msgtype, bool(latched), ros1)
+    if ros1:
+        latched = bool(connection.ext.latching)
+    else:
+        offers = connection.ext.offered_qos_profiles
+        latched = any(qos.durability == QosDurability.TRANSIENT_LOCAL for qos in offers)
+    return Topic(topic_name(connection.topic), connection.msgtype, latched, ros1)

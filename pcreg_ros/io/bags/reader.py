@@ -66,12 +66,7 @@ class Bag(ExitStack):
             try:
                 for record in index.records(names) if index else _salvaged(file):
                     if record.topic.name in names:
-                        compressed = not record.topic.ros1 and record.data[:4] == ZSTD_MAGIC
-                        yield (
-                            Record(record.topic, record.time_ns, zstd.decompress(record.data))
-                            if compressed
-                            else record
-                        )
+                        yield _decompressed(record)
             except Exception as error:  # each storage library has errors of its own
                 self.damage = f"{self.path}: {file.name} is damaged ({error})"
 
@@ -142,6 +137,13 @@ def _listed_parts(metadata: Path) -> list[str]:
         return [Path(path).name.removesuffix(".zstd") for path in paths]
     except (OSError, yaml.YAMLError, LookupError, TypeError):
         return []
+
+
+def _decompressed(record: Record) -> Record:
+    """ROS 2's recorder may compress each message by itself."""
+    if record.topic.ros1 or record.data[:4] != ZSTD_MAGIC:
+        return record
+    return Record(record.topic, record.time_ns, zstd.decompress(record.data))
 
 
 def _salvaged(file: Path) -> Iterator[Record]:

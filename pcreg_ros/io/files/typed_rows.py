@@ -34,7 +34,7 @@ def read_rows(file: io.BufferedIOBase, layout: "np.dtype[np.void]", count: int, 
         raise ValueError(f"its header declares {count} points of {len(layout.names or ())} fields")
     if is_text:
         # Text may hold more digits than the declared type, and map coordinates need them.
-        wide = np.dtype([(name, "f8" if name in XYZ else layout[name]) for name in layout.names or ()])
+        wide = np.dtype([(name, "f8" if name in XYZ else layout[name]) for name in layout.names])
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # of blank lines, and of no rows at all
