@@ -114,10 +114,8 @@ def circuit(corners_m: ArrayLike, rounding_m: float, speed_m_s: float) -> tuple[
 def swaying(route: Route, rng: Rng, shift_m: ArrayLike, turn_deg: ArrayLike, hz: float) -> Route:
     """With two waves on each axis, at about this frequency, that add up to these amplitudes."""
     amplitudes = np.concatenate([shift_m, np.radians(turn_deg)]) / 2
-    rates_rad_s, phases_rad = (
-        2 * np.pi * hz * rng.uniform(0.6, 1.4, (2, 6)),
-        rng.uniform(0, 2 * np.pi, (2, 6)),
-    )
+    rates_rad_s = 2 * np.pi * hz * rng.uniform(0.6, 1.4, (2, 6))
+    phases_rad = rng.uniform(0, 2 * np.pi, (2, 6))
 
     def swayed(times_s: Floats) -> Floats:
         waves = amplitudes * np.sin(times_s[:, None, None] * rates_rad_s + phases_rad).sum(1)

@@ -173,9 +173,8 @@ def yard(seed: int, changed: float = 0.0) -> Place:
     mesh, rng = Mesh(), np.random.default_rng(seed)
     _add_open_ground(mesh)
     for yaw in (0, np.pi / 2, *rng.uniform(2, 5.5, rng.integers(3))):
-        at = stand(0, 0, 0, yaw + pick(rng, 0, rng.normal(0, 0.2))) @ stand(
-            rng.uniform(10, 16), rng.normal(0, 3)
-        )
+        turn = stand(0, 0, 0, yaw + pick(rng, 0, rng.normal(0, 0.2)))
+        at = turn @ stand(rng.uniform(10, 16), rng.normal(0, 3))
         mesh.add(BOX, at, rng.uniform((0.2, 8, 2), (0.4, 30, 8)))
     return Place(mesh, 1.0, 1, 1.0, rng.uniform(0.5, 2))
 

@@ -164,9 +164,8 @@ def in_clutter(rng: Rng) -> Iterator[tuple[View, View]]:
 
 def planar(rng: Rng) -> list[View]:
     """A planar laser scanner at several places on a level floor, among things that come and go."""
-    world = pick(rng, worlds.hall, worlds.office_floor, worlds.depot, worlds.mine, worlds.pen, worlds.pen)(
-        rng
-    )
+    kind = pick(rng, worlds.hall, worlds.office_floor, worlds.depot, worlds.mine, worlds.pen, worlds.pen)
+    world = kind(rng)
     scanner, height_m = sensors.laser_scanner(rng), rng.uniform(0.15, 1)
     span_m, near_m = min(world.half_length_m, log_uniform(rng, 0.3, 4)), min(4 * world.half_length_m, 4)
     views = []

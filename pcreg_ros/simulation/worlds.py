@@ -64,13 +64,10 @@ def plain_room(rng: Rng) -> scenes.Room:
             thing = pick(
                 rng, block, block, things.sofa, things.cabinet, things.chair, things.desk, things.curtain
             )
-            model, first, pitch = (
-                rng.integers(1 << 31),
-                rng.uniform(-0.5, 0.2) * length,
-                rng.uniform(0.8, 2.4),
-            )
+            design_seed = rng.integers(1 << 31)
+            first, pitch = rng.uniform(-0.5, 0.2) * length, rng.uniform(0.8, 2.4)
             for copy in range(pick(rng, 1, 1, 2, 2, 3)):
-                thing(mesh, np.random.default_rng(model), T_wall @ stand(first + copy * pitch, 0))
+                thing(mesh, np.random.default_rng(design_seed), T_wall @ stand(first + copy * pitch, 0))
         for _ in range(rng.integers(3)):
             at = stand(rng.uniform(-0.5, 0.5) * length, 0, pick(rng, 0, 0.6, 1.2))
             things.contraption(mesh, rng, T_wall @ at, rng.uniform(0.25, 0.8))
