@@ -6,7 +6,9 @@ from bag_forms import FORMS, cut_off, storage_file, write_bag
 from support import POSE_A, cloud_message, data_folder, tf_message
 
 from pcreg_ros.io.bags.reader import Bag
+from pcreg_ros.io.bags.summary import summarise
 from pcreg_ros.io.bags.writer import new_bag
+from pcreg_ros.io.bags.zstd_library import ZSTD_MAGIC
 from pcreg_ros.io.messages import read_cloud, read_edge
 
 CLOUDS = np.random.default_rng(0).random((60, 10_000, 3), np.float32)
@@ -40,6 +42,14 @@ def test_a_cut_off_bag_gives_its_first_messages_and_then_the_error(tmp_path, for
         assert np.array_equal(clouds, CLOUDS[: len(clouds)])
         with pytest.raises(ValueError, match=r"bag.*damaged"):
             bag.check_whole()
+
+
+def test_listing_a_bag_whose_first_cloud_is_damaged_names_the_damage(tmp_path):
+    path = write_bag(tmp_path / "bag", ENTRIES[:3], "zstd chunks")
+    file = storage_file(path)
+    file.write_bytes(file.read_bytes().replace(ZSTD_MAGIC, bytes(4), 1))
+    with Bag(path) as bag, pytest.raises(ValueError, match=r"bag.*damaged.*no message on /a can be read"):
+        summarise(bag)
 
 
 def test_the_parts_of_a_split_bag_are_read_in_order(tmp_path):

@@ -26,7 +26,9 @@ def summarise(bag: Bag) -> list[CloudTopic]:
     topics = []
     for name in filter(bag.count, bag.cloud_topics):
         records = bag.records([name])
-        first = next(records)
+        first = next(records, None)
+        if first is None:
+            raise ValueError(f"{bag.damage or bag.path}: no message on {name} can be read")
         later = zip(range(min(bag.count(name), TIMED_CLOUDS) - 1), records, strict=False)
         spans_ns = [record.time_ns - first.time_ns for _, record in later]
         rate_hz = len(spans_ns) * NS / spans_ns[-1] if spans_ns and spans_ns[-1] else 0.0
