@@ -19,7 +19,8 @@ class DenseMap:
     def add(self, points: Points, intensities: Floats | None) -> None:
         centroids, firsts = occupied_cells(points, self.voxel_m)
         rows = np.ones((len(centroids), 5), np.float32)
-        rows[:, :3], rows[:, 3] = centroids, 0 if intensities is None else np.nan_to_num(intensities[firsts])
+        rows[:, :3] = centroids
+        rows[:, 3] = 0 if intensities is None else np.nan_to_num(intensities[firsts])
         self._has_intensity |= intensities is not None
         self._waiting.append(rows)
         if sum(map(len, self._waiting)) > max(MIN_BATCH, len(self._merged) // 4):
@@ -27,7 +28,7 @@ class DenseMap:
 
     def cloud(self) -> PointCloud:
         self._merge()
-        names = ("x", "y", "z", "intensity")[: 3 + self._has_intensity]
+        names = ("x", "y", "z", "intensity") if self._has_intensity else ("x", "y", "z")
         return PointCloud.from_columns(dict(zip(names, self._merged.T, strict=False)))
 
     def _merge(self) -> None:

@@ -73,14 +73,13 @@ class Kinematics:
         transition = np.eye(24)
         transition[POSE, POSE] = lever_jacobian(T[:3, 3] - self.T[:3, 3])
         transition[POSE, TWIST], transition[POSE, ACCELERATION] = seconds * to_world, travel_s2 * to_world
-        transition[TWIST, ACCELERATION], transition[ACCELERATION, ACCELERATION] = (
-            gain_s * np.eye(6),
-            left * np.eye(6),
-        )
+        transition[TWIST, ACCELERATION] = gain_s * np.eye(6)
+        transition[ACCELERATION, ACCELERATION] = left * np.eye(6)
         responses = _response(seconds * (_NODES + 1) / 2)
         noise = np.kron(responses * _WEIGHTS @ responses.T * seconds / MANOEUVRE_S, np.diag(self.agility))
-        noise[POSE], covariance = turn_both(T) @ noise[POSE], propagate(transition, self.covariance)
+        noise[POSE] = turn_both(T) @ noise[POSE]
         noise[:, POSE] = noise[:, POSE] @ turn_both(T).T
+        covariance = propagate(transition, self.covariance)
         covariance[ESTIMATED, ESTIMATED] += noise
         return Kinematics(
             T, self.twist + gain_s * self.acceleration, left * self.acceleration, covariance, self.agility

@@ -58,11 +58,9 @@ class Odometry:
     def flush(self) -> list[Placement]:
         """Give up on a first sweep that nothing has matched."""
         first, self._first, self._track = self._first, None, None
-        return (
-            [Placement(first, Registration.rejected(Code.LOST, "lost: no later scan matches it"))]
-            if first
-            else []
-        )
+        if first is None:
+            return []
+        return [Placement(first, Registration.rejected(Code.LOST, "lost: no later scan matches it"))]
 
     def _begin(self, sweep: Sweep, hint: Velocity | None) -> None:
         self._first, self._rejections = sweep, 0
@@ -74,11 +72,11 @@ class Odometry:
             return [Placement(second, result)]
         velocity = _first_velocity(first, second, result.pose, track.seconds_to(second))
         self._track = track = Track(self._tracks, first, velocity)
-        self._first, self._tracks, origin = None, self._tracks + 1, track.last.pose
-        predicted = track.predict(second, hint)
-        placed = self._place(
-            track, second, track.fit(second, predicted) or track.found(second, predicted, result), result
-        )
+        self._first = None
+        self._tracks += 1
+        origin, predicted = track.last.pose, track.predict(second, hint)
+        fit = track.fit(second, predicted) or track.found(second, predicted, result)
+        placed = self._place(track, second, fit, result)
         known = replace(velocity.later(-first.middle_s), covariance=track.last.state.velocity.covariance)
         return [Placement(first, replace(result, T_target_source=np.eye(4)), origin, known), placed]
 

@@ -120,7 +120,8 @@ class SweepIcp:
         state, variance = predicted, (FIRST_NOISE * voxel_m) ** 2
         for _ in range(ROUNDS):
             points, T = self._correction(state).deskew(skewed, offsets_s), local_map.centred(state.T)
-            pairs = Pairs.of(points, planes, local_map.surface, T, max(width_m, MIN_REACH * voxel_m), True)
+            reach_m = max(width_m, MIN_REACH * voxel_m)
+            pairs = Pairs.of(points, planes, local_map.surface, T, reach_m, gicp=True)
             by_pose = weak.silenced(pairs.rows[:6, 0], weak.facing[:, pairs.found])
             rows = _timed_rows(by_pose, pairs.rows[6, 0], turn_both(T), offsets_s.take(pairs.found))
             prior = CORRELATION * variance * np.vstack([information, information @ state.minus(predicted)])

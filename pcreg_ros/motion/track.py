@@ -140,13 +140,10 @@ class Track:
         self._fitness = 0.0
         loosely = predicted.with_pose(measured.widened(variances(self._voxel_m / 2, 0.01)))
         if fit := self.fit(sweep, replace(state, covariance=loosely.covariance)):
+            if sweep.offsets_s is None:
+                return fit
             # Its samples were deskewed by the predicted velocity, which may have been far off.
-            again = (
-                self.fit(sweep, replace(fit.state, covariance=loosely.covariance))
-                if sweep.offsets_s is not None
-                else None
-            )
-            return again or fit
+            return self.fit(sweep, replace(fit.state, covariance=loosely.covariance)) or fit
         keyframe = SweepIcp(sweep, state.velocity, self._voxel_m).keyframe(state)
         return SweepFit(state, keyframe, result.fitness, 0.0, result.rmse, np.zeros((0, 6)))
 

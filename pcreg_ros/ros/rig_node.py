@@ -109,10 +109,8 @@ class RigNode(Node):
 
     def _on_reset(self, _: Any, response: Any) -> Any:
         self._worker.call(self._rig.reset)
-        response.success, response.message = (
-            True,
-            "forgot the calibration; tf listeners keep what they have heard",
-        )
+        response.success = True
+        response.message = "forgot the calibration; tf listeners keep what they have heard"
         return response
 
     def _on_save(self, _: Any, response: Any) -> Any:
@@ -148,8 +146,9 @@ class RigNode(Node):
     def _report(self, silent: dict[str, Publishers]) -> None:
         problems = {topic: silent_input(topic, publishers) for topic, publishers in silent.items()}
         self._view.draw(set(silent))
-        for problem in () if self._has_ended else problems.values():
-            log.warning(problem)
+        if not self._has_ended:
+            for problem in problems.values():
+                log.warning(problem)
         session, messages = self._rig.session, []
         for topic in session.sources:
             state = mounting_of(session.calibrator, topic).state

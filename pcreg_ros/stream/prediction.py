@@ -185,10 +185,8 @@ class Predictor:
             _warn_of_missing(f"{target} -> {pose.parent}")
             return None
         root = self._tree.lineage(base)[-1]
-        T_root_base, T_root_source = (
-            self._tree.latest(root, base, stamp_ns),
-            self._tree.latest(root, source, pair.stamp_ns),
-        )
+        T_root_base = self._tree.latest(root, base, stamp_ns)
+        T_root_source = self._tree.latest(root, source, pair.stamp_ns)
         if T_root_base is None or T_root_source is None:
             _warn_of_missing(f"{base} -> {source} (see base_frame)")
             return None

@@ -20,9 +20,8 @@ from pcreg_ros.motion.sweep import USUAL_PERIOD_NS
 from pcreg_ros.stream.scans import Scan
 from pcreg_ros.stream.tf.tree import FrameTree
 
-STAMP_IN_NAME = re.compile(
-    r"(?<![\d.])(1\d{9})[._]?(\d{3,9})(?!\d)"
-)  # seconds since 1970, and their fraction
+# Seconds since 1970, and their fraction.
+STAMP_IN_NAME = re.compile(r"(?<![\d.])(1\d{9})[._]?(\d{3,9})(?!\d)")
 
 Reader = Callable[[], Scan]  # raises a ValueError for a scan that is malformed
 

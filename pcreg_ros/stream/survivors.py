@@ -62,9 +62,8 @@ class Survivors:
         """To the one place that is left, if there is one and it is this view's best."""
         leader, *others = sorted(self.places, key=lambda place: place.deficit)
         is_last = all(other.deficit >= leader.deficit + OUT for other in others)
-        is_last &= (
-            self.views * MAX_DEFICIT_A_VIEW >= leader.deficit + OUT
-        )  # even one that was never listed is out
+        # Even a place that was never listed must be out.
+        is_last &= self.views * MAX_DEFICIT_A_VIEW >= leader.deficit + OUT
         if is_last and leader.T_map_scan is finding.places[0].T_map_scan:
             return replace(finding, places=finding.places[:1])
         return finding

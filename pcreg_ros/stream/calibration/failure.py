@@ -29,11 +29,9 @@ class Failure:
         return f"{self.cause}; {self.remedy}" if self.remedy else self.cause
 
     def inverse(self) -> "Failure":
-        return (
-            self
-            if self.T_target_source is None
-            else replace(self, T_target_source=invert(self.T_target_source))
-        )
+        if self.T_target_source is None:
+            return self
+        return replace(self, T_target_source=invert(self.T_target_source))
 
     @classmethod
     def of(cls, result: Registration, *, driven: bool) -> "Failure":

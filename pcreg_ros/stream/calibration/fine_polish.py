@@ -48,9 +48,7 @@ class Polished:
     covariance: Floats  # (7, 7): of the pose, and of the offset
     stiffness: Stiffness  # along the axes of the sensor that saw the scenery
     fitness: float  # the share of the samples in reach that touch the surface
-    skew: (
-        float  # the share of the misfit that goes if points were measured at times that follow their bearing
-    )
+    skew: float  # the share of the misfit that goes if each point's time follows its bearing
 
 
 @dataclass(frozen=True)
@@ -94,10 +92,8 @@ def polish(
         if step.is_last(schedule.settled * voxel_m):
             break
     touching = np.abs(terms.rows[7, 0]) < TOUCHING * voxel_m
-    arms, normals, other_normals = (
-        terms.arms[touching],
-        terms.normals[touching],
-        terms.other_normals[touching],
+    stiffness = Stiffness.of(
+        terms.arms[touching], terms.normals[touching], terms.other_normals[touching], np.eye(6), voxel_m
     )
     fit = Fit(T, step.hessian + prior[:7], terms.points, np.einsum("atp,tp->pa", terms.rows[:7], step.pulls))
     covariance = SPREAD * sandwich_covariance(fit, voxel_m)
@@ -107,7 +103,7 @@ def polish(
         T,
         float(offset_s),
         covariance + np.outer(by_prior, by_prior),
-        Stiffness.of(arms, normals, other_normals, np.eye(6), voxel_m),
+        stiffness,
         float(touching.mean()),
         _skew(terms, touching),
     )

@@ -25,13 +25,11 @@ from pcreg_ros.stream.calibration.rig_session import RigResult, RigSession, Sens
 from pcreg_ros.stream.calibration.rig_summary import rig_values
 
 RIG_FORMAT_VERSION = 1
-CALIBRATION, LAUNCH, ORIGINS, MERGED, PICTURE = (
-    "calibration.yaml",
-    "static_transforms.launch.py",
-    "origins.xml",
-    "merged.ply",
-    "calibration.png",
-)
+CALIBRATION = "calibration.yaml"
+LAUNCH = "static_transforms.launch.py"
+ORIGINS = "origins.xml"
+MERGED = "merged.ply"
+PICTURE = "calibration.png"
 MERGED_POINTS = 300_000  # of each sensor
 LAUNCH_TEXT = '''"""The calibrated joints. No robot_state_publisher may publish them too."""
 
@@ -52,14 +50,9 @@ Writer = Callable[[Path], object]
 
 
 def check_folder(folder: Path, urdf: Urdf | None, inputs: Iterable[Path | None]) -> None:
-    names = [
-        CALIBRATION,
-        LAUNCH,
-        ORIGINS,
-        MERGED,
-        PICTURE,
-        *([urdf.path.name] if urdf and not urdf.is_xacro else []),
-    ]
+    names = [CALIBRATION, LAUNCH, ORIGINS, MERGED, PICTURE]
+    if urdf and not urdf.is_xacro:
+        names.append(urdf.path.name)
     check_outputs([folder / name for name in names], [*inputs, urdf.path if urdf else None])
     _calibrated_topics(folder / CALIBRATION)
 
@@ -114,9 +107,8 @@ def _writers(session: RigSession, result: RigResult) -> dict[str, Writer]:
             "".join(f"    {report.publisher_arguments(edge)!r},\n" for edge in edges)
         ).encode()
         texts[ORIGINS] = f"<joints>\n{''.join(pasted)}</joints>\n".encode()
-    if (urdf := session.urdf) and (
-        inside := [joint for joint in joints if in_urdf(urdf, joint.parent, joint.child)]
-    ):
+    urdf = session.urdf
+    if urdf and (inside := [joint for joint in joints if in_urdf(urdf, joint.parent, joint.child)]):
         texts[urdf.path.name] = urdf.with_origins(
             {joint.child: report.origin_values(joint.T_parent_child) for joint in inside}
         )

@@ -67,15 +67,14 @@ class RigSession:
         self._min_sweeps, self._live = min_sweeps, live
         self.registrar = Registrar(self.settings.engine)
         self.tree = FrameTree()
-        self._urdf_children = {edge.child for edge in urdf.edges} if urdf else set()
-        self._unheard = (
-            {edge.child for edge in urdf.edges if not edge.static} if urdf else set()
-        )  # joints that move
-        for edge in urdf.edges if urdf else ():
+        urdf_edges = urdf.edges if urdf else ()
+        self._urdf_children = {edge.child for edge in urdf_edges}
+        # Joints that move, until /tf gives them.
+        self._unheard = {edge.child for edge in urdf_edges if not edge.static}
+        for edge in urdf_edges:
             self.tree.add(edge)
-        given = {reference: self.settings.target_frame} | {
-            topic: one.source_frame for topic, one in sources.items()
-        }
+        given = {reference: self.settings.target_frame}
+        given |= {topic: one.source_frame for topic, one in sources.items()}
         self._given_frames = {topic: frame_name(frame) for topic, frame in given.items()}
         self._frame_ids: dict[str, str] = {}
         self.stamp_ns = 0  # of the last cloud
@@ -104,10 +103,8 @@ class RigSession:
         except ValueError as error:
             log.warning(Notice(StreamCode.MALFORMED_MESSAGE, f"dropped a cloud of {topic}: {error}", topic))
             return
-        self._frame_ids[topic], self.stamp_ns = (
-            frame_name(message.header.frame_id),
-            messages.stamp_ns(message.header),
-        )
+        self._frame_ids[topic] = frame_name(message.header.frame_id)
+        self.stamp_ns = messages.stamp_ns(message.header)
         scan = Scan(cloud, self.frame(topic), self.stamp_ns, arrival_ns, arrival_ns)
         sweep = scan.sweep(self._cloud_settings(topic), self.sources.get(topic, self.settings).deskew)
         self._check_size(topic, sweep.cloud)

@@ -50,11 +50,11 @@ class SensorPair:
         self.failures_in_a_row = 0
         views = [*self.views, outcome]
         since_knock = views_since_knock(views)
+        first_after = views[-since_knock] if since_knock else None
         views = [view for view in views if view is not instead_of]
         if len(views) > MAX_VIEWS:  # a stop is worth more than one of many stretches
             oldest = next((view for view in views if view.is_driven), views[0])
             views = [view for view in views if view is not oldest]
-        first_after = [*self.views, outcome][-since_knock] if since_knock else None
         self._keep(views)
         return first_after.arrival_s if first_after else None
 

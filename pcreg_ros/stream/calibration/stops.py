@@ -86,9 +86,8 @@ class Stop:
             self._surface = Surface(thin(np.concatenate(self._kept), 4 * COMPARED_POINTS), voxel_m)
         now = Surface(thin(points, COMPARED_POINTS), voxel_m)
         samples = now.points.take(now.sample(FROM_REST.samples), 0)
-        raised = thin(
-            now.points[~now.on_main_plane], FROM_REST.samples
-        )  # a floor looks the same from anywhere
+        # A floor looks the same from anywhere.
+        raised = thin(now.points[~now.on_main_plane], FROM_REST.samples)
         if _shows_another_view(self._surface, raised if len(raised) >= MIN_POINTS // 2 else samples):
             return True
         fit = icp(now, self._surface, rigid(), FROM_REST, "gicp")

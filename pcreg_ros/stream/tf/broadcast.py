@@ -154,10 +154,10 @@ class Broadcaster:
     def _repeated(self) -> list[TransformDue]:
         """The last correction, for as long as odometry alone can be trusted and the tree has room for it."""
         correction = self._correction
-        if (
-            correction is None
-            or (newest_ns := correction.newest_ns(self._tree)) < self._corrected_ns + REPEAT_NS
-        ):
+        if correction is None:
+            return []
+        newest_ns = correction.newest_ns(self._tree)
+        if newest_ns < self._corrected_ns + REPEAT_NS:
             return []
         has_parent = len(self._tree.lineage(correction.edge.child)) > 1
         if has_parent or not correction.holds_at(self._tree, newest_ns):
