@@ -259,6 +259,8 @@ def _poses_change_meaning(old: StreamSettings, new: StreamSettings) -> bool:
         new.mode != old.mode
         or new.target_file != old.target_file
         or new.invert_tf != old.invert_tf
+        or new.engine.source.unit_m != old.engine.source.unit_m
+        or new.engine.target.unit_m != old.engine.target.unit_m
         or any(sensor.frame != old.sensors[name].frame for name, sensor in new.sensors.items())
     )
 

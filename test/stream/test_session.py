@@ -18,6 +18,7 @@ from support import (
     tf_message,
 )
 
+from pcreg_ros import Settings
 from pcreg_ros.geometry.transforms import apply, from_quaternion, from_rpy, invert, perturb, rigid
 from pcreg_ros.io.bags.writer import build
 from pcreg_ros.io.files import write_file
@@ -313,6 +314,14 @@ def test_a_setting_that_changes_what_poses_mean_forgets_them(street, tmp_path, m
     with pytest.raises(ValueError, match="nothing to save"):
         feeder.session.save()
     assert feeder.feed(street.source, street.target).method == "network"
+
+
+def test_a_change_of_unit_forgets_the_pose(street):
+    feeder = Feeder(mode="track")
+    assert feeder.feed(street.source, street.target).accepted
+    feeder.session.configure(replace(feeder.session.settings, engine=Settings(source_unit_m=0.001)))
+    with pytest.raises(ValueError, match="nothing to save"):
+        feeder.session.save()
 
 
 def test_any_other_setting_keeps_the_last_pose(street):
