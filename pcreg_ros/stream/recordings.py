@@ -18,7 +18,7 @@ from pcreg_ros.io.names import number_order
 from pcreg_ros.motion.point_times import point_times
 from pcreg_ros.motion.sweep import USUAL_PERIOD_NS
 from pcreg_ros.stream.scans import Scan
-from pcreg_ros.stream.tf.tree import FrameTree
+from pcreg_ros.stream.tf.tree import FrameTree, valid_edges
 
 # Seconds since 1970, and their fraction.
 STAMP_IN_NAME = re.compile(r"(?<![\d.])(1\d{9})[._]?(\d{3,9})(?!\d)")
@@ -49,9 +49,9 @@ class BagTopic:
             if record.topic.name == self._topic:
                 yield partial(_read_message, record)
                 continue
-            with suppress(ValueError, SerdeError):  # odometry is only a hint
-                for stamped in record.message().transforms:
-                    self.tree.add(messages.read_edge(stamped, record.topic.name == "/tf_static"))
+            with suppress(SerdeError):  # odometry is only a hint
+                for edge in valid_edges(record.message(), static=record.topic.name == "/tf_static"):
+                    self.tree.add(edge)
 
 
 def _read_message(record: Record) -> Scan:
