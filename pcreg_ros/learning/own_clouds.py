@@ -12,8 +12,9 @@ from pcreg_ros.geometry.arrays import Points
 from pcreg_ros.geometry.transforms import apply, rigid
 from pcreg_ros.geometry.voxels import spread_indices, thin
 from pcreg_ros.io import files
-from pcreg_ros.io.bags.reader import Bag
+from pcreg_ros.io.bags.reader import Bag, is_bag
 from pcreg_ros.io.messages import read_cloud
+from pcreg_ros.io.names import number_order
 from pcreg_ros.learning.modelnet import MAX_ANGLE_DEG
 from pcreg_ros.registration.cloud import Cloud
 from pcreg_ros.simulation.known_pairs import KnownPair, Rng, Source
@@ -33,6 +34,7 @@ def read_clouds(paths: Sequence[Path], topics: Sequence[str]) -> list[list[Cloud
         with Bag(path) as bag:
             names = [bag.cloud_topic(name) for name in topics or bag.cloud_topics]
             groups += [list(_bag_clouds(bag, name, max(MAX_CLOUDS // len(names), 2))) for name in names]
+            bag.check_whole()
     usable = [
         [cloud for cloud in group if len(cloud.points) >= MIN_POINTS and cloud.scale_m] for group in groups
     ]
@@ -44,11 +46,10 @@ def read_clouds(paths: Sequence[Path], topics: Sequence[str]) -> list[list[Cloud
 
 
 def _cloud_files(path: Path) -> list[Path]:
-    return [
-        file
-        for file in (sorted(path.iterdir()) if path.is_dir() else [path])
-        if file.suffix.lower() in files.READERS
-    ]
+    """In the order of their numbers. A bag has none."""
+    if not path.is_dir():
+        return [path] if path.suffix.lower() in files.READERS else []
+    return [] if is_bag(path) else sorted(files.cloud_files(path), key=lambda file: number_order(file.name))
 
 
 def _bag_clouds(bag: Bag, topic: str, most: int) -> Iterator[Cloud]:

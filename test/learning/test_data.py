@@ -2,8 +2,9 @@ from itertools import islice
 
 import numpy as np
 import pytest
+from bag_forms import cut_off, write_bag
 from scipy.spatial import cKDTree
-from support import data_folder, rig
+from support import cloud_message, data_folder, rig
 
 from pcreg_ros.geometry.transforms import apply
 from pcreg_ros.learning import modelnet, own_clouds
@@ -81,3 +82,23 @@ def test_pairs_from_a_users_clouds_share_no_points_and_hold_the_last_cloud_back(
     assert 1e-5 < gaps(pair).min() < np.median(gaps(pair)) < clouds[0].scale_m
     assert np.ptp(pair.source) > 10
     assert all(np.ptp(held.source) < 3 for held in islice(source.independent_pairs(0, "a"), 5))
+
+
+def test_own_files_are_read_in_order_of_number_without_what_lies_beside_them(tmp_path):
+    points = np.random.default_rng(0).normal(size=(2000, 3))
+    for number in (9, 10, 11):
+        np.save(tmp_path / f"{number}.npy", points + np.array([number, 0, 0]))
+    (tmp_path / "poses.txt").write_text("no cloud")
+    (clouds,) = own_clouds.read_clouds([tmp_path], [])
+    assert [round(cloud.centre_m[0]) for cloud in clouds] == [9, 10, 11]
+
+
+def test_an_own_bag_may_have_notes_beside_it_but_must_be_whole(tmp_path):
+    points = np.random.default_rng(0).normal(size=(2000, 3))
+    bag = write_bag(tmp_path / "bag", [("/a", s, cloud_message(points, "a", s)) for s in range(1, 80)])
+    (bag / "notes.txt").write_text("no cloud")
+    assert len(own_clouds.read_clouds([bag], [])[0]) == 79
+    (bag / "notes.txt").unlink()
+    cut_off(bag, 0.8)
+    with pytest.raises(ValueError, match="damaged"):
+        own_clouds.read_clouds([bag], [])
