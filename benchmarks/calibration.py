@@ -1,8 +1,9 @@
-"""A rig's calibration, simulated and real: python -m benchmarks.calibration [simulated] [scatter] [real]"""
+"""A rig's calibration: python -m benchmarks.calibration [simulated] [scatter] [real] [length]"""
 
 import json
 import os
 import sys
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,7 +15,7 @@ import small_gicp
 from scipy.stats import chi2
 
 from benchmarks.protocol import upright_cases
-from benchmarks.report import table, timed
+from benchmarks.report import table, timed, timed_command
 from pcreg_ros.geometry.arrays import Points, Transform
 from pcreg_ros.geometry.transforms import perturb, pose_error
 from pcreg_ros.io.bags.writer import build
@@ -27,6 +28,7 @@ from pcreg_ros.stream.notices import log
 from pcreg_ros.stream.settings import StreamSettings
 
 SEEDS = range(100, 110)
+LENGTH_SEED = 200
 COPIES, NOISE_M = 10, 0.02
 
 
@@ -166,8 +168,24 @@ def real() -> None:
     table(["Hesai rig", "Accepted", "From the reference, deg", "mm", "Stated deviation, mm"], rows)
 
 
+def length() -> None:
+    def row(speed_m_s: float, seconds: float) -> list[object]:
+        rng = np.random.default_rng(LENGTH_SEED)
+        drive = vehicles.on_the_road(LENGTH_SEED, speed_m_s)
+        with tempfile.TemporaryDirectory() as folder:
+            bag = Path(folder, "bag")
+            vehicles.record_deliveries(bag, vehicles.deliveries(vehicles.ring(rng), drive, rng, seconds))
+            options = "--reference", "/front/points", "--output", Path(folder, "out"), "--json"
+            printed, taken_s, peak_mb = timed_command("calibrate", bag, *options)
+        accepted = sum(json.loads(line)["accepted"] for line in printed.splitlines())
+        return [speed_m_s, seconds, accepted, taken_s, peak_mb]
+
+    rows = (row(speed_m_s, seconds) for speed_m_s in (0, 4) for seconds in (4, 40))
+    table(["Ring of four, m/s", "Bag, s", "Accepted of 3", "`pcreg calibrate`, s", "Peak MB"], rows)
+
+
 if __name__ == "__main__":
     log.disabled = True
-    studies = {study.__name__: study for study in (simulated, scatter, real)}
+    studies = {study.__name__: study for study in (simulated, scatter, real, length)}
     for chosen in sys.argv[1:] or studies:
         studies[chosen]()

@@ -1,7 +1,6 @@
 """Moving sensors. Name the parts to run: drives, nclt, rig, sweeps, length."""
 
 import json
-import subprocess
 import sys
 import tempfile
 import time
@@ -11,12 +10,11 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-import psutil
 from scipy.spatial.transform import Rotation
 
 from benchmarks.maps import feed
 from benchmarks.protocol import data_folder
-from benchmarks.report import table
+from benchmarks.report import table, timed_command
 from pcreg_ros import Registrar
 from pcreg_ros.geometry.arrays import Floats
 from pcreg_ros.geometry.surface import Surface
@@ -131,22 +129,8 @@ def simulated_drives() -> None:
 
 def _pcreg_map(path: Path, folder: Path) -> tuple[dict[str, object], float, float]:
     """Its summary, its seconds and its peak memory in MB."""
-    started_s, peak = time.perf_counter(), 0
-    command = [
-        sys.executable,
-        "-m",
-        "pcreg_ros.cli",
-        "map",
-        str(path),
-        "--output",
-        str(folder / "map.pcd"),
-        "--json",
-    ]
-    with psutil.Popen(command, stdout=subprocess.PIPE) as process:
-        while process.poll() is None:
-            peak = max(peak, process.memory_info().rss)
-            time.sleep(0.05)
-        return json.loads(process.stdout.read()), time.perf_counter() - started_s, peak / 1e6
+    printed, seconds, peak_mb = timed_command("map", path, "--output", folder / "map.pcd", "--json")
+    return json.loads(printed), seconds, peak_mb
 
 
 def nclt() -> None:
