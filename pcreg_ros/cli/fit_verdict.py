@@ -18,6 +18,9 @@ def fit_verdict(
     more: Annotated[
         list[str] | None, Option(help="A kind of scene that gets a tenth as many trials again. Repeatable.")
     ] = None,
+    covariance_only: Annotated[
+        bool, Option("--covariance-only", help="Leave the choice of poses and their confidence as they are.")
+    ] = False,
     seed: Annotated[int, Option(min=0)] = 0,
     processes: Annotated[int, Option(min=1)] = 1,
 ) -> None:
@@ -28,8 +31,12 @@ def fit_verdict(
     from pcreg_ros.simulation.trials import NAMES
 
     check_new_weights(out)
+    if afresh and covariance_only:
+        raise ValueError("give --afresh or --covariance-only, not both")
     if unknown := set(more or ()) - set(NAMES):
         raise ValueError(f"--more must be one of {', '.join(NAMES)}, not {', '.join(sorted(unknown))}")
-    fitting = verdict_fitting.Fitting(trials, seed, afresh, processes, more=tuple(more or ()))
+    fitting = verdict_fitting.Fitting(
+        trials, seed, afresh, processes, more=tuple(more or ()), covariance_only=covariance_only
+    )
     save_weights(out, verdict_fitting.fit_verdict(weights.load(model), fitting))
     print(f"wrote {out}")

@@ -38,13 +38,15 @@ class Fitting:
     processes: int = 1
     own: Source | None = None  # gives a quarter of the trials
     more: tuple[str, ...] = ()  # families that get further trials of their own
+    covariance_only: bool = False  # enough after a change to the polish
 
     @property
     def note(self) -> str:
         own = f" and {self.own.description}" if self.own else ""
         start = "afresh" if self.afresh else "further"
         more = "".join(f", {self.more_trials} more of {family}" for family in self.more)
-        return f"fitted {start} on {self.trials} trials{more}, with seed {self.seed}, from the simulator{own}"
+        part = "its covariance " if self.covariance_only else ""
+        return f"{part}fitted {start} on {self.trials} trials{more}, with seed {self.seed}, from the simulator{own}"
 
     @property
     def more_trials(self) -> int:
@@ -85,8 +87,11 @@ def fit_verdict(file: weights.ModelFile, fitting: Fitting) -> weights.ModelFile:
 def train_verdict(
     found: list[Contest], spreads: list[Spread], start: VerdictWeights | None, notes: tuple[str, ...]
 ) -> VerdictWeights:
-    fit = verdict_training.fit_classifier(found, start.fit if start else None)
-    duel = verdict_training.fit_duels(found, fit, start.duel if start else None)
+    if start and not found:
+        fit, duel = start.fit, start.duel
+    else:
+        fit = verdict_training.fit_classifier(found, start.fit if start else None)
+        duel = verdict_training.fit_duels(found, fit, start.duel if start else None)
     if start and not spreads:  # an untrained network may get nothing accepted
         return VerdictWeights(fit, duel, start.spread, notes)
     rows, needed = [example.features for example in spreads], [example.log_factor for example in spreads]
@@ -115,6 +120,10 @@ def _collect(chunk: Chunk) -> tuple[list[Contest], list[Spread]]:
         pairs = islice(fitting.own.independent_pairs(fitting.seed, split), size // 4)
         own = [Trial(known.family, known.source, known.target, known.T_target_source) for known in pairs]
     chosen = chain(own, islice(trials(fitting.seed, split, chunk.family), size - len(own)))
-    found = [contest for trial in chosen for contest in contests(registrar, trial)]
+    found = (
+        []
+        if fitting.covariance_only
+        else [contest for trial in chosen for contest in contests(registrar, trial)]
+    )
     spreads = (spread(registrar, known) for known in islice(exact_pairs(fitting.seed, split), size // 2))
     return found, [example for example in spreads if example]

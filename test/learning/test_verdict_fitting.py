@@ -4,6 +4,7 @@ import numpy as np
 from support import assert_bad_input, needs_open3d, pcreg
 
 from pcreg_ros import register
+from pcreg_ros.learning.verdict_fitting import Fitting, fit_verdict
 from pcreg_ros.learning.verdict_training import fit_quantile
 from pcreg_ros.models import weights
 
@@ -31,3 +32,15 @@ def test_fit_verdict_moves_a_bad_verdict_towards_the_truth_and_keeps_the_network
     assert np.array_equal(new.matches, old.matches)
     assert "fitted further on 30 trials" in after.with_suffix(".md").read_text()
     assert_bad_input(pcreg("fit-verdict", after), "exists")
+
+
+def test_the_covariance_can_be_fitted_alone():
+    needs_open3d()
+    shipped = weights.load("prnet")
+    *layers, last = shipped.verdict.spread.layers
+    wide = replace(shipped.verdict.spread, layers=(*layers, replace(last, bias=last.bias + 10)))
+    before = replace(shipped, verdict=replace(shipped.verdict, spread=wide))
+    after = fit_verdict(before, Fitting(10, covariance_only=True)).verdict
+    assert after.spread.layers[-1].bias < wide.layers[-1].bias
+    assert after.fit is shipped.verdict.fit
+    assert after.duel is shipped.verdict.duel
