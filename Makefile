@@ -1,19 +1,23 @@
 PYTHON_BIN := .venv/bin/python
+COMMAND_TESTS := test/cli test/calibration test/test_how_tos.py
 
-.PHONY: demo test test-node test-rest lint setup check-install gpu-check
+.PHONY: demo test test-node test-commands test-rest lint setup check-install gpu-check
 
 demo: setup
 	tools/isolated $(PYTHON_BIN) -m tools.demo out/demo.png
 
 # The node's tests mostly wait, so the others run beside them.
 test: lint
-	@$(MAKE) --no-print-directory --jobs 2 --output-sync test-node test-rest
+	@$(MAKE) --no-print-directory --jobs 3 --output-sync test-node test-commands test-rest
 
 test-node: setup
 	tools/isolated $(PYTHON_BIN) -m pytest test/ros
 
+test-commands: setup
+	tools/isolated $(PYTHON_BIN) -m pytest $(COMMAND_TESTS)
+
 test-rest: setup
-	tools/isolated $(PYTHON_BIN) -m pytest --ignore test/ros
+	tools/isolated $(PYTHON_BIN) -m pytest $(addprefix --ignore ,test/ros $(COMMAND_TESTS))
 
 lint: setup
 	$(PYTHON_BIN) -m ruff check .
