@@ -37,13 +37,15 @@ class Schedule:
     reach: float  # the farthest partner
     first_width: float  # of the robust kernel, which then narrows to the residuals
     settled: float  # a step this small would change few partners, and ends it
+    spreads: float = RESIDUAL_SPREADS
 
 
 ROUGH = Schedule(samples=300, rounds=8, reach=2.5, first_width=2.0, settled=0.25)
 FROM_PRIOR = Schedule(samples=300, rounds=20, reach=7.0, first_width=6.0, settled=0.25)
 IN_PLACE = Schedule(samples=300, rounds=4, reach=1.5, first_width=0.3, settled=0.25)
 FROM_SLIDE = Schedule(samples=300, rounds=6, reach=2.0, first_width=0.8, settled=0.15)
-FINE = Schedule(samples=1200, rounds=12, reach=1.5, first_width=0.4, settled=0.08)
+# A narrower kernel would throw away much of what clean clouds say.
+FINE = Schedule(samples=2400, rounds=12, reach=1.5, first_width=1.0, settled=0.08, spreads=12.0)
 
 
 @dataclass(frozen=True)
@@ -86,10 +88,17 @@ class Step:
 
     @classmethod
     def of(
-        cls, rows: Floats, strengths: Floats, prior: Floats, width_m: float, radius_m: float, voxel_m: float
+        cls,
+        rows: Floats,
+        strengths: Floats,
+        prior: Floats,
+        width_m: float,
+        radius_m: float,
+        voxel_m: float,
+        spreads: float = RESIDUAL_SPREADS,
     ) -> "Step":
         """`prior` is a quadratic cost on the change: its Hessian, with its gradient as one more row."""
-        return cls(*_robust_step(rows, strengths, prior, width_m, radius_m, voxel_m))
+        return cls(*_robust_step(rows, strengths, prior, width_m, radius_m, voxel_m, spreads))
 
     def is_last(self, settled_m: float) -> bool:
         return self.travel_m < settled_m and self.width_m < 2 * self.needed_width_m
@@ -104,7 +113,7 @@ def icp(source: Surface, target: Surface, T: Transform, schedule: Schedule, meth
     radius_m = float(np.sqrt(np.square(points).sum() / max(len(points), 1))) + voxel_m
     for _ in range(schedule.rounds):
         pairs = Pairs.of(points, planes, target, T, reach_m, method == "gicp")
-        step = Step.of(pairs.rows, pairs.strengths, NO_PRIOR, width_m, radius_m, voxel_m)
+        step = Step.of(pairs.rows, pairs.strengths, NO_PRIOR, width_m, radius_m, voxel_m, schedule.spreads)
         T, width_m = perturb(T, step.change), step.width_m
         if step.is_last(schedule.settled * voxel_m):
             break
@@ -200,7 +209,13 @@ def _travel_m(step: Floats, radius_m: float) -> float:
 
 @kernel
 def _robust_step(
-    rows: Floats, strengths: Floats, prior: Floats, width_m: float, radius_m: float, voxel_m: float
+    rows: Floats,
+    strengths: Floats,
+    prior: Floats,
+    width_m: float,
+    radius_m: float,
+    voxel_m: float,
+    spreads: float,
 ) -> tuple[Floats, Floats, Floats, float, float, float]:
     """The fields of `Step`, by reweighted least squares with a kernel that narrows as the step settles."""
     (terms, pairs), unknowns = strengths.shape, len(rows) - 1
@@ -228,7 +243,7 @@ def _robust_step(
             for i in range(len(residuals)):
                 residuals[i] -= change[a] * columns[a, i]
         gaps_m = np.abs(residuals[: pairs : 1 + pairs // MEDIAN_SAMPLES])
-        needed_m = max(RESIDUAL_SPREADS * median(gaps_m), 0.03 * voxel_m)
+        needed_m = max(spreads * median(gaps_m), 0.03 * voxel_m)
         width_m = min(width_m, max(needed_m, width_m / 2, 2 * _travel_m(step, radius_m)))
     pulls = (weights * residuals).reshape(terms, pairs)
     return step, hessian, pulls, width_m, needed_m, _travel_m(step, radius_m)
