@@ -15,7 +15,7 @@ import small_gicp
 from scipy.stats import chi2
 
 from benchmarks.protocol import upright_cases
-from benchmarks.report import table, timed, timed_command
+from benchmarks.report import table, timed_command
 from pcreg_ros.geometry.arrays import Points, Transform
 from pcreg_ros.geometry.transforms import perturb, pose_error
 from pcreg_ros.io.bags.writer import build
@@ -65,7 +65,7 @@ def _run(session: RigSession, messages: list[tuple[str, Any, int]]) -> None:
 
 
 def _simulated_row(name: str, study: Study) -> list[object]:
-    errors, inside, times_s, sensors = [], [], [], 0
+    errors, inside, sensors = [], [], 0
     for seed in SEEDS:
         rng = np.random.default_rng(seed)
         (first, reference), *others = study.vehicle(rng).items()
@@ -77,7 +77,7 @@ def _simulated_row(name: str, study: Study) -> list[object]:
             (one.frame, build.cloud(one.cloud, one.frame, one.stamp_ns), one.arrival_ns) for one in delivered
         ]
         session = _session(*vehicle, min_sweeps=3)
-        times_s.append(timed(partial(_run, session, messages))[1] / 1e3)
+        _run(session, messages)
         sensors += len(others)
         for sensor in session.result().sensors:
             mounting, T_true = sensor.mounting, vehicles.true_mountings(vehicle)[sensor.topic]
@@ -86,11 +86,10 @@ def _simulated_row(name: str, study: Study) -> list[object]:
                 errors.append((*pose_error(mounting.pose.T, T_true), off_s))
                 inside.append(mounting.pose.chi_square(T_true) < chi2.ppf(0.95, 6))
     median, worst = np.median(errors, 0) * (1, 1e3, 1e3), np.max(errors, 0) * (1, 1e3, 1e3)
-    return [name, f"{len(errors)} of {sensors}", *median[:2], *worst, sum(inside), np.median(times_s)]
+    return [name, f"{len(errors)} of {sensors}", *median[:2], *worst, sum(inside)]
 
 
 def simulated() -> None:
-    _session("a", "b", min_sweeps=1).registrar.warm_up()
     headings = [
         "Ten rigs each",
         "Accepted",
@@ -100,7 +99,6 @@ def simulated() -> None:
         "mm",
         "ms of clock",
         "Inside 95%",
-        "Seconds",
     ]
     table(headings, (_simulated_row(*entry) for entry in STUDIES.items()))
 
