@@ -31,8 +31,6 @@ def fit_verdict(
     from pcreg_ros.simulation.trials import NAMES
 
     check_new_weights(out)
-    if afresh and covariance_only:
-        raise ValueError("give --afresh or --covariance-only, not both")
     if unknown := set(more or ()) - set(NAMES):
         raise ValueError(f"--more must be one of {', '.join(NAMES)}, not {', '.join(sorted(unknown))}")
     fitting = verdict_fitting.Fitting(

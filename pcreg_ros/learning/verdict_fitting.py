@@ -78,29 +78,22 @@ def fit_verdict(file: weights.ModelFile, fitting: Fitting) -> weights.ModelFile:
             )
     found = [contest for some, _ in chunks for contest in some]
     spreads = [example for _, some in chunks for example in some]
-    notes = (fitting.note,) if fitting.afresh else (*file.verdict.notes, fitting.note)
-    return replace(
-        file, verdict=train_verdict(found, spreads, None if fitting.afresh else file.verdict, notes)
-    )
+    return replace(file, verdict=train_verdict(found, spreads, file.verdict, fitting))
 
 
 def train_verdict(
-    found: list[Contest], spreads: list[Spread], start: VerdictWeights | None, notes: tuple[str, ...]
+    found: list[Contest], spreads: list[Spread], present: VerdictWeights, fitting: Fitting
 ) -> VerdictWeights:
-    if start and not found:
-        fit, duel = start.fit, start.duel
-    else:
+    verdict, start = present, None if fitting.afresh else present
+    if not fitting.covariance_only:
         fit = verdict_training.fit_classifier(found, start.fit if start else None)
         duel = verdict_training.fit_duels(found, fit, start.duel if start else None)
-    if start and not spreads:  # an untrained network may get nothing accepted
-        return VerdictWeights(fit, duel, start.spread, notes)
-    rows, needed = [example.features for example in spreads], [example.log_factor for example in spreads]
-    return VerdictWeights(
-        fit,
-        duel,
-        verdict_training.fit_quantile(rows, needed, COVERAGE, start.spread if start else None),
-        notes,
-    )
+        verdict = replace(verdict, fit=fit, duel=duel, notes=start.notes if start else ())
+    if spreads:  # an untrained network may get nothing accepted
+        rows, needed = [one.features for one in spreads], [one.log_factor for one in spreads]
+        factor = verdict_training.fit_quantile(rows, needed, COVERAGE, start.spread if start else None)
+        verdict = replace(verdict, spread=factor)
+    return replace(verdict, notes=(*verdict.notes, fitting.note))
 
 
 def _begin(fitting: Fitting, path: Path) -> None:
