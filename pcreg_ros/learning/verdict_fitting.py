@@ -46,7 +46,8 @@ class Fitting:
         start = "afresh" if self.afresh else "further"
         more = "".join(f", {self.more_trials} more of {family}" for family in self.more)
         part = "its covariance " if self.covariance_only else ""
-        return f"{part}fitted {start} on {self.trials} trials{more}, with seed {self.seed}, from the simulator{own}"
+        trials = f"{self.trials} trials{more}, with seed {self.seed}"
+        return f"{part}fitted {start} on {trials}, from the simulator{own}"
 
     @property
     def more_trials(self) -> int:
