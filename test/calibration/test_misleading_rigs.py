@@ -15,7 +15,7 @@ from pcreg_ros.stream.settings import StreamSettings
 
 needs_open3d()
 
-from pcreg_ros.simulation import places, vehicles  # noqa: E402
+from pcreg_ros.simulation import places, scenes, vehicles  # noqa: E402
 from pcreg_ros.simulation.drives import Drive, straight  # noqa: E402
 from pcreg_ros.simulation.sensors import Sensor, spinning_rays  # noqa: E402
 
@@ -100,3 +100,13 @@ def test_no_joint_is_composed_through_a_moving_one_that_tf_never_gave(calibrate)
     )
     assert sensor.mounting.accepted
     assert sensor.joint is None
+
+
+@pytest.mark.parametrize("seed", [2, 3])
+def test_a_lidars_range_noise_is_not_taken_for_surfaces_at_a_cameras_resolution(calibrate, seed):
+    rng = np.random.default_rng(seed)
+    robot = dict(list(vehicles.lidar_and_cameras(rng).items())[:2])
+    in_a_room = Drive(scenes.room(rng, 7).mesh, straight(np.eye(4), 0), 1)
+    mounting = calibrate(robot, sweeps(robot, in_a_room, 1)).mounting
+    assert mounting.accepted
+    assert_pose(mounting.pose.T, vehicles.true_mountings(robot)["left_camera"], 0.15, 0.01)

@@ -6,13 +6,14 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import logit
 
-from pcreg_ros.geometry.arrays import Transform
+from pcreg_ros.geometry.arrays import Floats, Transform, dots
+from pcreg_ros.geometry.statistics import count
 from pcreg_ros.geometry.surface import Surface
 from pcreg_ros.geometry.transforms import apply, invert, pose_error, rigid
 from pcreg_ros.geometry.uncertain import UncertainPose, variances
 from pcreg_ros.registration.cloud import Cloud
 from pcreg_ros.registration.codes import Code
-from pcreg_ros.registration.icp import Schedule
+from pcreg_ros.registration.icp import Schedule, near_samples
 from pcreg_ros.registration.pair import Pair
 from pcreg_ros.registration.registrar import Registrar
 from pcreg_ros.registration.result import Registration
@@ -21,8 +22,10 @@ from pcreg_ros.stream.calibration.failure import Failure
 from pcreg_ros.stream.calibration.fine_polish import Scenery, Shot, polish
 from pcreg_ros.stream.calibration.fusion import View, weighted_mean
 
-# In scales. Finer planes are mostly noise, and each grid has errors of its own, which partly cancel.
-VOXELS = (0.2, 0.14)
+# In scales, finest first. Each grid has errors of its own, which partly cancel, so two are used.
+VOXELS = (0.14, 0.2, 0.28, 0.4, 0.56, 0.8)
+PLANE_SAMPLES = 400
+EDGE_ON_COSINE, MAX_EDGE_ON_SHARE = 0.05, 0.25  # few true surfaces are seen so flatly
 FINEST = Schedule(samples=15_000, rounds=15, reach=1.5, first_width=0.5, settled=0.005)
 DRAWING_ERROR = variances(0.15, 0.1)  # of a rough mounting
 FACING_AWAY_DEG = 90.0
@@ -74,12 +77,33 @@ def measure_parked(
             return replace(View.parked(result.pose), log_odds=log_odds(result))
         return Failure.undetermined(result.unconstrained, result.T_target_source, driven=False)
     T, poses = result.T_target_source, list[UncertainPose | None]()
-    for voxel_m in np.multiply(VOXELS, min(source.scale_m, target.scale_m)):
+    for voxel_m in _voxels_m(source, target, T):
         poses.append(_polished(source, target, T, voxel_m))
         if target.viewpoint and (backward := _polished(target, source, invert(T), voxel_m)):
             poses.append(backward.inverse())
     views = [View.parked(pose) for pose in poses if pose] or [View.parked(result.pose)]
     return replace(weighted_mean(views, independent=1), log_odds=log_odds(result))
+
+
+def _voxels_m(source: Cloud, target: Cloud, T: Transform) -> Floats:
+    """The two finest that are above both sensors' noise."""
+    voxels_m: Floats = np.multiply(VOXELS, min(source.scale_m, target.scale_m))
+    while len(voxels_m) > 2 and (
+        _shows_noise(source, target, T, voxels_m[0]) or _shows_noise(target, source, invert(T), voxels_m[0])
+    ):
+        voxels_m = voxels_m[1:]
+    return voxels_m[:2]
+
+
+def _shows_noise(own: Cloud, other: Cloud, T_other_own: Transform, voxel_m: float) -> bool:
+    """Range noise spreads a scan line along its rays, into a plane that is seen edge on."""
+    if not (own.viewpoint and other.viewpoint):
+        return False
+    surface, others = (Surface(cloud.sensor_points, voxel_m) for cloud in (own, other))
+    shared = near_samples(surface, others, T_other_own, PLANE_SAMPLES, FINEST.reach * voxel_m)
+    rays = surface.points.take(shared, 0)
+    facing_m = np.abs(dots(surface.planes(shared).normals, rays))
+    return count(facing_m < EDGE_ON_COSINE * np.linalg.norm(rays, axis=1)) > MAX_EDGE_ON_SHARE * len(shared)
 
 
 def _polished(source: Cloud, target: Cloud, T: Transform, voxel_m: float) -> UncertainPose | None:
