@@ -33,7 +33,7 @@ SHOTS = 10  # of the source's sweeps in a stretch
 MIN_SHOTS = 3
 FIRST = Schedule(samples=3000, rounds=12, reach=3.0, first_width=1.5, settled=0.03)
 LAST = Schedule(samples=10_000, rounds=8, reach=1.5, first_width=0.5, settled=0.01)
-TRAIL_ALLOWANCE = 2.5  # on the covariance, for the errors of the odometry
+TRAIL_ALLOWANCE = 5.0  # on the covariance, for the errors of the odometry
 MIN_FITNESS = 0.6
 ON_ONE_VEHICLE = variances(3.0, 0.08)  # of a guess that puts both sensors in one place
 MAX_SKEW = 0.025  # of the misfit; clouds that need no deskewing leave less to be explained by it
