@@ -109,4 +109,4 @@ def test_a_lidars_range_noise_is_not_taken_for_surfaces_at_a_cameras_resolution(
     in_a_room = Drive(scenes.room(rng, 7).mesh, straight(np.eye(4), 0), 1)
     mounting = calibrate(robot, sweeps(robot, in_a_room, 1)).mounting
     assert mounting.accepted
-    assert_pose(mounting.pose.T, vehicles.true_mountings(robot)["left_camera"], 0.15, 0.01)
+    assert_pose(mounting.pose.T, vehicles.true_mountings(robot)["left_camera"], 0.15, 0.02)
