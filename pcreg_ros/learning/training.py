@@ -7,7 +7,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -17,6 +16,7 @@ from tqdm import trange
 
 from pcreg_ros.learning import feed
 from pcreg_ros.learning.checkpoint import Progress, load_checkpoint, save_checkpoint, save_weights
+from pcreg_ros.learning.examples import Examples
 from pcreg_ros.learning.muon import Muon
 from pcreg_ros.learning.objectives.objective import Objective
 from pcreg_ros.learning.recipe import Recipe
@@ -62,9 +62,9 @@ def train(
     workers = machine.workers
     if workers is None:  # a GPU learns from a pair far sooner than one core prepares it
         workers = len(os.sched_getaffinity(0)) // ranks - 1 if device.type == "cuda" else 0
-    examples = feed.examples(objective, source, recipe.seed, split, max(workers, 0))
+    examples = feed.fresh_examples(objective, source, recipe.seed, split, recipe.batch, max(workers, 0))
     rng = np.random.default_rng([recipe.seed, progress.step])
-    batches = feed.batches(examples, recipe.batch, objective.reuses_examples, rng)
+    batches = feed.batches(examples, recipe.batch, objective.reuse, rng)
     torch.manual_seed(recipe.seed + progress.step + rank)
     hardware = (
         f"{ranks} x {torch.cuda.get_device_name()}"
@@ -126,11 +126,11 @@ def _optimisers(objective: Objective) -> list[torch.optim.Optimizer]:
 
 
 def _learn(
-    objective: Objective, optimisers: list[torch.optim.Optimizer], examples: list[Any], rate: float
+    objective: Objective, optimisers: list[torch.optim.Optimizer], examples: Examples, rate: float
 ) -> float:
-    chunk, losses = objective.chunk(len(examples)), []
-    for first in range(0, len(examples), chunk):
-        losses.append(objective(examples[first : first + chunk]))
+    losses = []
+    for chunk in examples.split(objective.chunk(len(examples))):
+        losses.append(objective(chunk))
         losses[-1].backward()
     if distributed.is_initialized():
         for parameter in objective.parameters():

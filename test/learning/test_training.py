@@ -14,6 +14,7 @@ from support import POSE_A, assert_bad_input, assert_pose, data_folder, pcreg, r
 from pcreg_ros import register
 from pcreg_ros.learning import feed, modelnet
 from pcreg_ros.learning.checkpoint import load_checkpoint
+from pcreg_ros.learning.examples import Examples, joined
 from pcreg_ros.learning.objectives.paper import cycle_loss
 from pcreg_ros.learning.objectives.prnet import PRNetLoss, PRNetObjective
 from pcreg_ros.learning.recipe import Recipe
@@ -31,6 +32,10 @@ TINY = Recipe(steps=2, seed=0, batch=2, learning_rate=1e-3, validation_pairs=2)
 def losses_of(folder, recipe, every, source=None):
     lines = []
     train(folder, recipe, Machine("cpu", 1, every, lines.append), source)
+    return losses_in(lines)
+
+
+def losses_in(lines):
     return [float(line.split("loss ")[1].split(",")[0]) for line in lines if "loss" in line]
 
 
@@ -59,7 +64,7 @@ def test_the_default_model_learns_from_the_simulator_and_resumes(tmp_path, shape
     trained.load_state_dict({name: state[name] for name in trained.state_dict()})
     scenes = islice(recipe.source().independent_pairs(0, "test"), 12)
     examples = filter(None, (trained.example(np.random.default_rng(0), known) for known in scenes))
-    assert np.median([(untrained([example]) - trained([example])).item() for example in examples]) > 0.3
+    assert np.median([(untrained(example) - trained(example)).item() for example in examples]) > 0.3
     assert_bad_input(pcreg("train", tmp_path, "--steps", 5), "holds another run", recipe.command)
 
 
@@ -166,12 +171,39 @@ def test_workers_feed_different_pairs_and_the_same_ones_every_time(shapes):
     objective, _ = recipe.objective()
 
     def fed():
-        examples = islice(feed.examples(objective, recipe.source(), 0, "test", workers=2), 6)
-        return [example.points.tobytes() for example in examples]
+        examples = islice(feed.fresh_examples(objective, recipe.source(), 0, "test", 1, workers=2), 6)
+        return [example.points.numpy().tobytes() for example in examples]
 
     first = fed()
     assert len(set(first)) == 6
     assert fed() == first
+
+
+@pytest.mark.parametrize("reuse", [1, 4])
+def test_a_pair_is_learned_from_about_as_often_as_asked(reuse):
+    numbered = Examples(torch.arange(8000)).split(8 // reuse)
+    batches = list(islice(feed.batches(iter(numbered), 8, reuse, np.random.default_rng(0)), 900))
+    assert {len(batch.T_target_source.unique()) for batch in batches} == {8}
+    draws = joined(batches).T_target_source.bincount()
+    assert draws[300:1300].float().mean() == pytest.approx(reuse, rel=0.05)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+@pytest.mark.parametrize(("model", "settings"), [("prnet", ()), ("prnet-paper", NARROW), ("pcrnet", SMALL)])
+def test_cuda_trains_each_model_and_resumes(tmp_path, shapes, model, settings):
+    recipe = replace(TINY, model=model, steps=120, batch=4, learning_rate=3e-3, set=settings)
+    source, lines = few_pairs(shapes, 4, "whole"), []
+
+    def stop(line):
+        lines.append(line)
+        raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        train(tmp_path, recipe, Machine("cuda", 1, 10, stop, 2), source)
+    train(tmp_path, recipe, Machine("cuda", 1, 10, lines.append, 2), source)
+    assert lines[1] == "resuming at step 10"
+    losses = losses_in(lines)
+    assert losses[-1] < 0.8 * losses[0]
 
 
 def test_a_checkpoint_with_the_tensor_names_of_format_1_resumes(tmp_path):

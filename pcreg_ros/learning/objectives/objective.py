@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pcreg_ros.geometry.arrays import Floats, Transform
+from pcreg_ros.learning.examples import Examples
 from pcreg_ros.learning.validation import Score, validate
 from pcreg_ros.models.base import Model
 from pcreg_ros.models.unit_sphere import Motion, UnitPair
@@ -21,19 +20,18 @@ class Objective(nn.Module, ABC):
     """A model with its loss, and any layers that only training needs."""
 
     settings_type: ClassVar[Any]
-    # Worth it when preparing a pair costs about what learning from it does.
-    reuses_examples: ClassVar[bool] = False
+    reuse = 1  # how often a pair is learned from
 
     def __init__(self, model: Model) -> None:
         super().__init__()
         self.model = model
 
     @abstractmethod
-    def example(self, rng: Rng, known: KnownPair) -> Any | None:
+    def example(self, rng: Rng, known: KnownPair) -> Examples | None:
         """A pair as `forward` takes it, or None if it has nothing to teach."""
 
     @abstractmethod
-    def forward(self, examples: Sequence[Any]) -> Tensor:
+    def forward(self, examples: Any) -> Tensor:
         """The mean loss."""
 
     def chunk(self, batch: int) -> int:
@@ -47,22 +45,21 @@ class Objective(nn.Module, ABC):
         device = self.model.like.device
         return torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device))
 
-    def tensor(self, arrays: Sequence[Any]) -> Tensor:
-        stacked = torch.from_numpy(np.stack(arrays))
-        return stacked.to(self.model.like if stacked.is_floating_point() else self.model.like.device)
-
 
 @dataclass(frozen=True)
-class UnitExample:
-    points: Floats  # (2, points, 3)
-    T_target_source: Transform
-    category: int
+class UnitExamples(Examples):
+    points: Tensor  # (pairs, 2, points, 3)
+    category: Tensor
 
     @classmethod
-    def of(cls, known: KnownPair, model: Model) -> "UnitExample":
+    def of(cls, known: KnownPair, model: Model) -> "UnitExamples":
         pair = known.prepared()
         unit = UnitPair.of(*pair.voxelised(model.surface_voxel), model.architecture.points)
-        return cls(unit.points, unit.to_unit(pair.centred(known.T_target_source)), known.category)
+        return cls(
+            T_target_source=torch.tensor(unit.to_unit(pair.centred(known.T_target_source))[None]).float(),
+            points=torch.tensor(unit.points[None]).float(),
+            category=torch.tensor([known.category]),
+        )
 
 
 def motion_errors(motion: Motion, truth: Motion) -> tuple[Tensor, Tensor]:

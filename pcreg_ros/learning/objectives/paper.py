@@ -1,13 +1,12 @@
 """PRNet's published loss: motion, cycle and feature terms, discounted over the passes."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pcreg_ros.learning.objectives.objective import Objective, UnitExample, motion_errors
+from pcreg_ros.learning.objectives.objective import Objective, UnitExamples, motion_errors
 from pcreg_ros.models.paper.model import PaperPRNet, similarity
 from pcreg_ros.models.unit_sphere import Motion, Step
 from pcreg_ros.options import option
@@ -35,12 +34,12 @@ class PaperObjective(Objective):
         super().__init__(model)
         self.settings = settings
 
-    def example(self, rng: Rng, known: KnownPair) -> UnitExample:
-        return UnitExample.of(known, self.model)
+    def example(self, rng: Rng, known: KnownPair) -> UnitExamples:
+        return UnitExamples.of(known, self.model)
 
-    def forward(self, examples: Sequence[UnitExample]) -> Tensor:
-        source, target = self.tensor([example.points for example in examples]).unbind(1)
-        truth = Motion.of(self.tensor([example.T_target_source for example in examples]))
+    def forward(self, examples: UnitExamples) -> Tensor:
+        source, target = examples.points.unbind(1)
+        truth = Motion.of(examples.T_target_source)
         with self.autocast():
             _, steps = self.model.cycle(source, target, self.model.architecture.passes)
         distances = torch.cdist(truth.move(source), target)

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pcreg_ros.learning.objectives.objective import Objective, UnitExample, motion_errors
+from pcreg_ros.learning.examples import joined
+from pcreg_ros.learning.objectives.objective import Objective, UnitExamples, motion_errors
 from pcreg_ros.learning.validation import Score
 from pcreg_ros.models.layers import perceptron
 from pcreg_ros.models.pcrnet.model import PCRNet
@@ -50,16 +50,14 @@ class PCRNetObjective(Objective):
                 perceptron(model.architecture.code, 256, normalise=False), nn.Linear(256, outputs)
             )
 
-    def example(self, rng: Rng, known: KnownPair) -> UnitExample:
-        return UnitExample.of(known, self.model)
+    def example(self, rng: Rng, known: KnownPair) -> UnitExamples:
+        return UnitExamples.of(known, self.model)
 
-    def forward(self, examples: Sequence[UnitExample]) -> Tensor:
-        source, target = self.tensor([example.points for example in examples]).unbind(1)
+    def forward(self, examples: UnitExamples) -> Tensor:
+        source, target = examples.points.unbind(1)
         if self.settings.task == "classify":
-            return functional.cross_entropy(
-                self._classify(target), self.tensor([np.int64(e.category) for e in examples])
-            )
-        truth = Motion.of(self.tensor([example.T_target_source for example in examples]))
+            return functional.cross_entropy(self._classify(target), examples.category)
+        truth = Motion.of(examples.T_target_source)
         with self.autocast():
             _, steps = self.model.cycle(
                 source, target, min(self.settings.training_passes, self.model.architecture.passes)
@@ -95,8 +93,9 @@ class PCRNetObjective(Objective):
     def validate(self, held_out: Sequence[KnownPair]) -> Score:
         if self.settings.task == "register":
             return super().validate(held_out)
-        targets = self.tensor([UnitExample.of(known, self.model).points[1] for known in held_out])
-        guesses = (
-            torch.cat([self._classify(part).argmax(-1) for part in torch.split(targets, 32)]).cpu().numpy()
-        )
-        return Score(float((guesses == [known.category for known in held_out]).mean()), 0.0)
+        examples = joined([UnitExamples.of(known, self.model) for known in held_out])
+        right = [
+            self._classify(part.points[:, 1]).argmax(-1) == part.category
+            for part in examples.to(self.model.like.device).split(32)
+        ]
+        return Score(torch.cat(right).float().mean().item(), 0.0)

@@ -1,6 +1,5 @@
 """The default PRNet learns to match each point, and to know when it will."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,9 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pcreg_ros.geometry.arrays import Floats, Indices, Transform
+from pcreg_ros.geometry.arrays import Transform
 from pcreg_ros.geometry.neighbours import KdTree
 from pcreg_ros.geometry.transforms import apply, invert
+from pcreg_ros.learning.examples import Examples
 from pcreg_ros.learning.objectives.objective import Objective, motion_errors
 from pcreg_ros.models.base import Model
 from pcreg_ros.models.prnet.graph import Graph
@@ -30,6 +30,7 @@ MIN_MATCHED = 25
 MIN_POINTS = 200
 MAX_SCALE_RATIO = 5  # the engine crops a pair that is more unequal
 USUAL_RADIUS = 15.0  # of a cloud, in the network's units
+BULKY = ("patch_edges", "patch_bearings", "edges", "bearings")  # are kept in half precision
 # How often a family is cut to a common range. Objects have no sensor at their origin.
 RANGE_CROP_SHARE = {
     "rig": 0.55,
@@ -50,43 +51,60 @@ class PRNetLoss:
     pose_weight: float = option(0.0, "Of the paper's motion loss, which the default does without.")
     matching: str = option("gumbel", "How the motion loss matches.", choices=("gumbel", "soft"))
     temperature: float = option(1.0, "Of that matching. 0 predicts it for each pair.", high=100)
+    reuse: int = option(2, "How often a pair is learned from. A GPU outruns the simulator.", low=1, high=32)
 
 
 @dataclass(frozen=True)
-class Example:
-    graphs: tuple[Graph, Graph]
-    T_target_source: Transform  # between the graphs' points, so in the network's units
-    partners: Indices  # (2, points, PARTNERS): the nearest points of the other cloud, or -1
-    distances: Floats
+class GraphExamples(Examples):
+    """The second axis is source and target. What follows `distances` is a `Graph`."""
+
+    partners: Tensor  # (pairs, 2, points, PARTNERS): the nearest points of the other cloud, or -1
+    distances: Tensor
+    points: Tensor
+    real: Tensor
+    patch_edges: Tensor
+    patch_bearings: Tensor
+    neighbours: Tensor
+    edges: Tensor
+    bearings: Tensor
+
+    def batch(self, like: Tensor) -> Batch:
+        return Batch(
+            points=self.points.flatten(0, 1),
+            real=self.real.flatten(0, 1),
+            patch_edges=self.patch_edges.flatten(0, 1).to(like),
+            patch_bearings=self.patch_bearings.flatten(0, 1).to(like),
+            neighbours=self.neighbours.flatten(0, 1).transpose(0, 1),
+            edges=self.edges.flatten(0, 1).transpose(0, 1).contiguous().to(like),
+            bearings=self.bearings.flatten(0, 1).transpose(0, 1).contiguous().to(like),
+        )
 
 
 class PRNetObjective(Objective):
     settings_type = PRNetLoss
-    reuses_examples = True
 
     def __init__(self, model: Model, settings: PRNetLoss) -> None:
         super().__init__(model)
-        self.settings = settings
+        self.settings, self.reuse = settings, settings.reuse
         if settings.pose_weight:
             self.matcher = SharpMatcher(
                 model.architecture.descriptor, settings.matching, settings.temperature
             )
 
-    def example(self, rng: Rng, known: KnownPair) -> Example | None:
+    def example(self, rng: Rng, known: KnownPair) -> GraphExamples | None:
         pair = _augment(rng, known)
         example = _label(self.model, pair, known.T_target_source) if pair else None
-        return example if example and (example.partners[..., 0] >= 0).sum(1).min() >= MIN_MATCHED else None
+        return example if example and (example.partners[..., 0] >= 0).sum(-1).min() >= MIN_MATCHED else None
 
     def chunk(self, batch: int) -> int:
         """One pair at a time stays in a CPU's cache, but the temperature head normalises over a batch."""
         return batch if self.model.like.is_cuda or not self.settings.temperature else 1
 
-    def forward(self, examples: Sequence[Example]) -> Tensor:
-        batch = Batch.of([graph for example in examples for graph in example.graphs], self.model.like)
+    def forward(self, examples: GraphExamples) -> Tensor:
+        batch = examples.batch(self.model.like)
         with self.autocast():
             descriptors, logits = self.model(batch)
-        partners = self.tensor([example.partners for example in examples]).flatten(0, 1)
-        distances = self.tensor([example.distances for example in examples]).flatten(0, 1)
+        partners, distances = examples.partners.flatten(0, 1), examples.distances.flatten(0, 1)
         loss = match_loss(descriptors, logits, batch.real, partners, distances)
         if not self.settings.pose_weight:
             return loss
@@ -96,9 +114,7 @@ class PRNetObjective(Objective):
         motion, _ = self.matcher(
             points[0::2], points[1::2], SHARPNESS * keys[0::2] @ keys[1::2].mT, temperature
         )
-        turn, shift = motion_errors(
-            motion, Motion.of(self.tensor([example.T_target_source for example in examples]))
-        )
+        turn, shift = motion_errors(motion, Motion.of(examples.T_target_source))
         return loss + self.settings.pose_weight * (turn + shift / USUAL_RADIUS**2)
 
 
@@ -122,7 +138,7 @@ def _augment(rng: Rng, known: KnownPair) -> Pair | None:
     return Pair.of(source, target, (source.scale_m * target.scale_m) ** 0.5 * rng.uniform(0.9, 1.12))
 
 
-def _label(model: Model, pair: Pair, T_target_source: Transform) -> Example:
+def _label(model: Model, pair: Pair, T_target_source: Transform) -> GraphExamples:
     source, target = Graph.pair(*pair.voxelised(model.surface_voxel), pair.scale_m, model.architecture)
     T = pair.centred(T_target_source)
     T[:3, 3] /= model.architecture.unit * pair.scale_m
@@ -132,7 +148,10 @@ def _label(model: Model, pair: Pair, T_target_source: Transform) -> Example:
     ]
     partners, distances = (np.stack(part) for part in zip(*found, strict=True))
     partners[~np.stack([source.real, target.real])] = -1
-    return Example((source, target), T, partners, distances)
+    graphs = {name: np.stack([field, getattr(target, name)]) for name, field in vars(source).items()}
+    arrays = {"T_target_source": T.astype(np.float32), "partners": partners, "distances": distances, **graphs}
+    tensors = {name: torch.from_numpy(array[None]) for name, array in arrays.items()}
+    return GraphExamples(**tensors | {name: tensors[name].half() for name in BULKY})
 
 
 def match_loss(
