@@ -2,13 +2,15 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from pcreg_ros.cli.common import pose_text
-from pcreg_ros.geometry.arrays import Transform
 from pcreg_ros.io.safe_outputs import check_outputs
+
+if TYPE_CHECKING:
+    from pcreg_ros.geometry.arrays import Transform
 
 SENSORS = ("lidar", "depth", "part")
 
@@ -51,6 +53,6 @@ def simulate(
     _print_truth(simulated.target_frame, simulated.source_frame, simulated.T_target_source, as_json)
 
 
-def _print_truth(target_frame: str, source_frame: str, T: Transform, as_json: bool) -> None:
+def _print_truth(target_frame: str, source_frame: str, T: "Transform", as_json: bool) -> None:
     truth = {"target_frame": target_frame, "source_frame": source_frame, "T_target_source": T.tolist()}
     print(json.dumps(truth) if as_json else f"true {target_frame} -> {source_frame}: {pose_text(T)}")
