@@ -230,7 +230,7 @@ def test_settings_refuse_an_unknown_name():
         Settings(voxel=0.1)
 
 
-@pytest.mark.parametrize(("family", "count"), [("depth", 100), ("drive", 100), ("object", 100)])
+@pytest.mark.parametrize(("family", "count"), [("depth", 100), ("drive", 100), ("object", 200)])
 def test_the_covariance_holds_the_truth_about_as_often_as_it_claims(family, count):
     needs_open3d()
     from pcreg_ros.simulation.pairs import simulated
