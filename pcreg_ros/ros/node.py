@@ -1,26 +1,20 @@
 """The registration node: messages in, messages out. The decisions are in `stream`."""
 
-import logging
 import time
 from functools import partial
 from typing import Any
 
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from rcl_interfaces.msg import SetParametersResult
-from rclpy.clock import Clock, ClockType
-from rclpy.node import Node
 from rclpy.parameter import Parameter
-from std_srvs.srv import Trigger
-from tf2_msgs.msg import TFMessage
 
 from pcreg_ros.ros import memory, parameters
 from pcreg_ros.ros.failures import describe_error
 from pcreg_ros.ros.inputs import CloudInput
 from pcreg_ros.ros.outputs import Outputs
-from pcreg_ros.ros.qos import TF_DEPTH, profile
-from pcreg_ros.ros.readiness import signal_ready
+from pcreg_ros.ros.qos import profile
 from pcreg_ros.ros.worker import Worker
-from pcreg_ros.runtime.compiling import announce_compiling
+from pcreg_ros.ros.worker_node import WorkerNode
 from pcreg_ros.stream.events import (
     MapLoaded,
     PairRegistered,
@@ -30,37 +24,15 @@ from pcreg_ros.stream.events import (
     TransformDue,
 )
 from pcreg_ros.stream.health import Publishers
-from pcreg_ros.stream.notices import Notice, StreamCode, Throttle, log
-from pcreg_ros.stream.parameter_file import NODE_NAME
 from pcreg_ros.stream.session import Session
 from pcreg_ros.stream.settings import StreamSettings
 
-MATCH_PERIOD_S = 0.1  # a driver with another QoS loses about one sweep
-REPORT_PERIOD_S = 1.0  # the usual rate of /diagnostics
 USUAL_DROPS = 1  # at one time; more leave enough freed memory to be worth returning
 
 
-class RosLog(logging.Handler):
-    def __init__(self, node: Node) -> None:
-        super().__init__()
-        self._logger = node.get_logger()
-        self.addFilter(Throttle())
-
-    def emit(self, record: logging.LogRecord) -> None:
-        # rclpy ties a severity to each line of code.
-        if record.levelno >= logging.ERROR:
-            self._logger.error(record.getMessage())
-        elif record.levelno >= logging.WARNING:
-            self._logger.warning(record.getMessage())
-        else:
-            self._logger.info(record.getMessage())
-
-
-class RegistrationNode(Node):
+class RegistrationNode(WorkerNode):
     def __init__(self) -> None:
-        super().__init__(NODE_NAME, automatically_declare_parameters_from_overrides=True)
-        log.addHandler(RosLog(self))
-        announce_compiling(log.info)
+        super().__init__(automatically_declare_parameters_from_overrides=True)
         self._values = parameters.declare(self)
         self._session = Session(StreamSettings.from_values(self._values), time.monotonic_ns, live=True)
         self._outputs = Outputs(self)
@@ -72,29 +44,12 @@ class RegistrationNode(Node):
         self._session.warm_up()
 
     def start(self) -> None:
-        session, put = self._session, self._worker.jobs.put
-        self._worker.start()
-
-        def listen(kind: Any, topic: str, qos: Any, handle: Any, stream: str = "") -> None:
-            self.create_subscription(kind, topic, lambda message: put(lambda: handle(message), stream), qos)
-
-        add_moving_tf = partial(session.add_tf, static=False)
-        listen(TFMessage, "/tf", profile(TF_DEPTH, reliable=False), add_moving_tf, stream="/tf")
-        listen(TFMessage, "/tf_static", profile(TF_DEPTH, latched=True), partial(session.add_tf, static=True))
-        listen(PoseWithCovarianceStamped, "initialpose", profile(1), self._add_initial_pose)
-        self.create_service(Trigger, "~/reset", self._on_reset)
-        self.create_service(Trigger, "~/save", self._on_save)
+        session = self._session
+        self._listen(PoseWithCovarianceStamped, "initialpose", profile(1), self._add_initial_pose)
+        self._offer_reset(session.reset, "the last pose and the calibration")
+        self._offer_save(session.save)
         self.add_on_set_parameters_callback(self._on_parameters)
-        steady = Clock(clock_type=ClockType.STEADY_TIME)  # a paused /clock must not stop these
-        self.create_timer(MATCH_PERIOD_S, self._match_publishers, clock=steady)
-        self.create_timer(REPORT_PERIOD_S, self._on_report_timer, clock=steady)
-        self._match_publishers()
-        text = f"ready: {session.settings.mode} mode, network on {session.registrar.device}"
-        log.info(Notice(StreamCode.READY, text))
-        signal_ready()
-
-    def stop(self) -> None:
-        self._worker.stop()
+        self._serve(session.add_tf, f"{session.settings.mode} mode, network on {session.registrar.device}")
 
     def _match_publishers(self) -> None:
         for name, cloud_input in self._inputs.items():
@@ -118,19 +73,6 @@ class RegistrationNode(Node):
             return SetParametersResult(successful=False, reason=describe_error(error))
         self._values = values
         return SetParametersResult(successful=True)
-
-    def _on_reset(self, _: Any, response: Any) -> Any:
-        self._worker.call(self._session.reset)
-        response.success = True
-        response.message = "forgot the last pose and the calibration; tf listeners keep what they have heard"
-        return response
-
-    def _on_save(self, _: Any, response: Any) -> Any:
-        try:
-            response.success, response.message = True, str(self._worker.call(self._session.save))
-        except Exception as error:
-            response.success, response.message = False, describe_error(error)
-        return response
 
     # The rest runs on the worker.
 

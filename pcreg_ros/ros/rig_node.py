@@ -6,9 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
-from rclpy.clock import Clock, ClockType
-from rclpy.node import Node
-from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
 from pcreg_ros.io.messages import Edge
@@ -17,26 +14,21 @@ from pcreg_ros.ros import convert, parameters
 from pcreg_ros.ros.convert import build
 from pcreg_ros.ros.failures import describe_error
 from pcreg_ros.ros.inputs import CloudInput
-from pcreg_ros.ros.node import MATCH_PERIOD_S, REPORT_PERIOD_S, RosLog
-from pcreg_ros.ros.qos import TF_DEPTH, profile
-from pcreg_ros.ros.readiness import signal_ready
+from pcreg_ros.ros.qos import profile
 from pcreg_ros.ros.rig_plan import RigPlan
 from pcreg_ros.ros.rig_view import RigView
 from pcreg_ros.ros.worker import Worker
-from pcreg_ros.runtime.compiling import announce_compiling
+from pcreg_ros.ros.worker_node import WorkerNode
 from pcreg_ros.stream.calibration.live_rig import LiveRig
 from pcreg_ros.stream.calibration.mountings import mounting_of
 from pcreg_ros.stream.health import SILENCE_NS, Publishers, Status, silent_input
 from pcreg_ros.stream.notices import Notice, StreamCode, log
-from pcreg_ros.stream.parameter_file import NODE_NAME
 from pcreg_ros.stream.settings import SOURCE, TARGET, StreamSettings
 
 
-class RigNode(Node):
+class RigNode(WorkerNode):
     def __init__(self, plan: RigPlan) -> None:
-        super().__init__(NODE_NAME)
-        log.addHandler(RosLog(self))
-        announce_compiling(log.info)
+        super().__init__()
         self.exit_status: int | None = None  # once it should end
         self._plan, self._has_ended = plan, False
         settings = [StreamSettings.from_values(parameters.known(values)) for values in plan.sources.values()]
@@ -61,30 +53,10 @@ class RigNode(Node):
         warm_up(self._rig.session.registrar)
 
     def start(self) -> None:
-        put = self._worker.jobs.put
         self._heard_ns = dict.fromkeys(self._inputs, time.monotonic_ns())
-        self._worker.start()
-
-        def on_tf(static: bool, message: Any) -> None:
-            put(partial(self._rig.add_tf, message, static=static), "" if static else "/tf")
-
-        self.create_subscription(
-            TFMessage, "/tf", lambda tf: on_tf(False, tf), profile(TF_DEPTH, reliable=False)
-        )
-        self.create_subscription(
-            TFMessage, "/tf_static", lambda tf: on_tf(True, tf), profile(TF_DEPTH, latched=True)
-        )
-        self.create_service(Trigger, "~/reset", self._on_reset)
-        self.create_service(Trigger, "~/save", self._on_save)
-        steady = Clock(clock_type=ClockType.STEADY_TIME)  # a paused /clock must not stop these
-        self.create_timer(MATCH_PERIOD_S, self._match_publishers, clock=steady)
-        self.create_timer(REPORT_PERIOD_S, self._on_report_timer, clock=steady)
-        self._match_publishers()
-        log.info(Notice(StreamCode.READY, f"ready: calibrating {len(self._inputs) - 1} sensors"))
-        signal_ready()
-
-    def stop(self) -> None:
-        self._worker.stop()
+        self._offer_reset(self._rig.reset, "the calibration")
+        self._offer_save(self._rig.save)
+        self._serve(self._rig.add_tf, f"calibrating {len(self._inputs) - 1} sensors")
 
     def _match_publishers(self) -> None:
         for topic, cloud_input in self._inputs.items():
@@ -106,19 +78,6 @@ class RigNode(Node):
         silent = {topic: self._inputs[topic].publishers() for topic in quiet}
         self._view.renew()
         self._worker.jobs.put(partial(self._report, silent))
-
-    def _on_reset(self, _: Any, response: Any) -> Any:
-        self._worker.call(self._rig.reset)
-        response.success = True
-        response.message = "forgot the calibration; tf listeners keep what they have heard"
-        return response
-
-    def _on_save(self, _: Any, response: Any) -> Any:
-        try:
-            response.success, response.message = True, str(self._worker.call(self._rig.save))
-        except Exception as error:
-            response.success, response.message = False, describe_error(error)
-        return response
 
     # The rest runs on the worker.
 
