@@ -1,5 +1,7 @@
 """The pcreg command. Subcommands import their heavy libraries late, so that --help is quick."""
 
+import atexit
+import gc
 import os
 import sys
 from importlib.metadata import version
@@ -63,6 +65,7 @@ def _options(
 
 
 def main() -> NoReturn:
+    atexit.register(gc.freeze)  # collecting torch's and numba's objects on the way out takes over a second
     try:
         status = app(sys.argv[1:] or ["--help"], prog_name="pcreg", standalone_mode=False)
         sys.stdout.flush()

@@ -1,5 +1,6 @@
 """Start-up and shutdown of registration_node. Nothing heavy is imported before signals are handled."""
 
+import gc
 import os
 import signal
 import sys
@@ -38,6 +39,7 @@ def _run() -> int:
         rig = RigNode(RigPlan.read(Path(sys.argv[2]))) if sys.argv[1:2] == [PLAN_OPTION] else None
         node = rig or RegistrationNode()
         node.warm_up()
+        gc.freeze()  # a full collection of torch's and numba's objects would hold up several sweeps
         stopping = threading.Event()
         on_signals(stopping.set)
         node.start()
