@@ -6,7 +6,8 @@ COMMAND_TESTS := test/cli test/calibration test/test_how_tos.py
 demo: setup
 	tools/isolated $(PYTHON_BIN) -m tools.demo out/demo.png
 
-# The node's tests mostly wait, so the others run beside them.
+# The node's tests mostly wait, so the others run beside them. Idle threads of OpenMP and BLAS would spin.
+test: export OMP_NUM_THREADS := 1
 test: lint
 	@$(MAKE) --no-print-directory --jobs 3 --output-sync test-node test-commands test-rest
 

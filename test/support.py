@@ -1,8 +1,6 @@
 """Scenes, messages and assertions that many tests use."""
 
 import os
-import subprocess
-import sys
 from functools import cache
 from pathlib import Path
 
@@ -95,11 +93,6 @@ def pose_message(frame, T, stamp_s=0, builder=build):
     with_covariance = builder.make("geometry_msgs/PoseWithCovariance", pose=pose, covariance=np.zeros(36))
     header = builder.header(frame, ns(stamp_s))
     return builder.make("geometry_msgs/PoseWithCovarianceStamped", header=header, pose=with_covariance)
-
-
-def pcreg(*arguments, **options):
-    command = [sys.executable, "-m", "pcreg_ros.cli", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, check=False, **options)
 
 
 def assert_bad_input(run, *words):

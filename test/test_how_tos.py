@@ -4,7 +4,8 @@ import shlex
 
 import numpy as np
 import pytest
-from support import ROOT, needs_open3d, pcreg
+from commands import pcreg_from_cold
+from support import ROOT, needs_open3d
 
 from pcreg_ros.geometry.transforms import pose_error
 
@@ -18,7 +19,7 @@ def test_a_how_to_runs_in_an_empty_folder(how_to, tmp_path):
     commands = re.findall(r"^pcreg (.*)", how_to, re.MULTILINE)
     assert len(commands) >= 2
     for words in map(shlex.split, commands):
-        run = pcreg(*words, *(BRIEF_TRAINING if words[0] == "finetune" else []), cwd=tmp_path)
+        run = pcreg_from_cold(*words, *(BRIEF_TRAINING if words[0] == "finetune" else []), cwd=tmp_path)
         assert run.returncode == 0 or "no better" in run.stdout, (words, run.stdout, run.stderr)
 
 
@@ -31,8 +32,8 @@ def test_a_how_to_runs_in_an_empty_folder(how_to, tmp_path):
 )
 def test_simulated_files_fit_at_the_pose_that_is_printed(options, inputs, tmp_path):
     needs_open3d()
-    truth = json.loads(pcreg("simulate", tmp_path / "new", *options, "--json").stdout)
-    found = json.loads(pcreg("register", *inputs, "--json", cwd=tmp_path / "new").stdout)
+    truth = json.loads(pcreg_from_cold("simulate", tmp_path / "new", *options, "--json").stdout)
+    found = json.loads(pcreg_from_cold("register", *inputs, "--json", cwd=tmp_path / "new").stdout)
     off_deg, off_m = pose_error(np.array(found["T_target_source"]), np.array(truth["T_target_source"]))
     assert off_deg < 0.5
     assert off_m < 0.03

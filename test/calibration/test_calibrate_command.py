@@ -6,7 +6,8 @@ from itertools import chain
 import numpy as np
 import pytest
 import yaml
-from support import assert_bad_input, assert_pose, data_folder, needs_open3d, pcreg, rig_pair
+from commands import pcreg
+from support import assert_bad_input, assert_pose, data_folder, needs_open3d, rig_pair
 
 from pcreg_ros.geometry.transforms import roll_pitch_yaw
 from pcreg_ros.io.files import read_file

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import yaml
 from bag_forms import cut_off, write_bag
+from commands import pcreg
 from support import (
     POSE_A,
     POSE_B,
@@ -13,7 +14,6 @@ from support import (
     cloud_message,
     needs_open3d,
     ns,
-    pcreg,
     rig,
     tf_message,
 )

@@ -3,14 +3,8 @@ import json
 import numpy as np
 import pytest
 from bag_forms import write_bag
-from support import (
-    assert_bad_input,
-    assert_pose,
-    cloud_message,
-    needs_open3d,
-    pcreg,
-    rig,
-)
+from commands import pcreg
+from support import assert_bad_input, assert_pose, cloud_message, needs_open3d, rig
 
 from pcreg_ros.geometry.transforms import apply, from_quaternion, invert
 from pcreg_ros.io.files import read_file, write_file

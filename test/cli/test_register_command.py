@@ -6,7 +6,8 @@ import sys
 
 import numpy as np
 import pytest
-from support import POSE_A, ROOT, assert_bad_input, assert_pose, in_layout, pcreg, rig_pair
+from commands import pcreg
+from support import POSE_A, ROOT, assert_bad_input, assert_pose, in_layout, rig_pair
 
 from pcreg_ros.geometry.transforms import apply, from_rpy, invert
 from pcreg_ros.io.files import read_file, write_file

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from commands import pcreg
 from safetensors.torch import load_file, save_file
-from support import POSE_A, assert_bad_input, assert_pose, data_folder, pcreg, rig
+from support import POSE_A, assert_bad_input, assert_pose, data_folder, rig
 
 from pcreg_ros import register
 from pcreg_ros.learning import feed, modelnet

@@ -1,7 +1,8 @@
 from dataclasses import replace
 
 import numpy as np
-from support import assert_bad_input, needs_open3d, pcreg
+from commands import pcreg
+from support import assert_bad_input, needs_open3d
 
 from pcreg_ros import register
 from pcreg_ros.learning.verdict_fitting import Fitting, fit_verdict

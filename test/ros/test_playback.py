@@ -5,18 +5,8 @@ import sys
 import numpy as np
 import pytest
 from bag_forms import write_bag
-from support import (
-    POSE_B,
-    ROOT,
-    assert_pose,
-    cloud_message,
-    needs_open3d,
-    ns,
-    pcreg,
-    real_cases,
-    rig,
-    tf_message,
-)
+from commands import pcreg
+from support import POSE_B, ROOT, assert_pose, cloud_message, needs_open3d, ns, real_cases, rig, tf_message
 
 from pcreg_ros.geometry.transforms import rigid
 
