@@ -3,11 +3,13 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-wanted=$(echo "${ROS_DISTRO:-wheels} $PWD" | cat - setup.py tools/setup.sh tools/*.txt | sha256sum)
+# A distribution's rclpy is built for the system's Python.
+python=${PYTHON:-${ROS_DISTRO:+/usr/bin/python3}}
+python=${python:-$(command -v "python$(cat .python-version)" || echo python3)}
+
+wanted=$(echo "${ROS_DISTRO:-wheels} $PWD $python" | cat - setup.py tools/setup.sh tools/*.txt | sha256sum)
 [ "$(cat .venv/setup-done 2>/dev/null)" = "$wanted" ] && exit 0
 
-# A distribution's rclpy is built for the system's Python.
-python=${PYTHON:-${ROS_DISTRO:+/usr/bin/}python3}
 packages=(iproute2 libusb-1.0-0 libgl1 libegl1 libgomp1 g++)
 case $(command -v "$python" || echo /usr/bin/) in /usr/bin/*) packages+=(python3-venv python3-dev) ;; esac
 missing=()
@@ -20,7 +22,7 @@ if [ ${#missing[@]} -gt 0 ]; then
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${missing[@]}"
 fi
 
-"$python" -m venv ${ROS_DISTRO:+--system-site-packages} .venv
+"$python" -m venv --clear ${ROS_DISTRO:+--system-site-packages} .venv
 touch .venv/COLCON_IGNORE
 install() { .venv/bin/python -m pip install --quiet "$@"; }
 install -r tools/requirements.txt ${ROS_DISTRO:+-r tools/beside_ros.txt} -e .

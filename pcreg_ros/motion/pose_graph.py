@@ -42,7 +42,7 @@ def solve(first_poses: Floats, constraints: Sequence[Constraint]) -> Solution:
     if not constraints:
         return Solution(poses, np.zeros((0, 6)), np.zeros(0, bool))
     graph = _Graph(constraints, len(poses))
-    width = max(graph.chi_squares(poses).max() * NARROWING, LAST_WIDTH)
+    width = max(float(graph.chi_squares(poses).max()) * NARROWING, LAST_WIDTH)
     weights = np.ones(len(constraints))  # the first poses may lean on a wrong constraint
     for _ in range(MAX_ROUNDS):
         step = graph.step(poses, weights)
@@ -51,7 +51,7 @@ def solve(first_poses: Floats, constraints: Sequence[Constraint]) -> Solution:
         if width == LAST_WIDTH and np.abs(step).max() < SETTLED_M:
             break
         chi_squares = graph.chi_squares(poses)
-        width = max(min(width / NARROWING, chi_squares.max() * NARROWING), LAST_WIDTH)
+        width = max(min(width / NARROWING, float(chi_squares.max()) * NARROWING), LAST_WIDTH)
         weights = np.where(graph.doubtful, 1 / (1 + chi_squares / width) ** 2, 1)
     return Solution(poses, graph.errors(poses), graph.doubtful & (graph.chi_squares(poses) > LAST_WIDTH))
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from pcreg_ros.geometry.arrays import Floats, Mask, Points, dots
 from pcreg_ros.geometry.planes import Planes
+from pcreg_ros.geometry.statistics import count
 from pcreg_ros.geometry.surface import Surface
 from pcreg_ros.registration.verify.visibility import Viewpoint
 
@@ -37,7 +38,7 @@ class Samples:
         normals = planes.normals.copy()
         if viewpoint:
             normals[dots(normals, viewpoint.origin_m - points) < 0] *= -1
-        main_share, main_samples = support.on_main_plane.mean(), np.count_nonzero(on_main_plane)
+        main_share, main_samples = support.on_main_plane.mean(), count(on_main_plane)
         weights = np.where(
             on_main_plane,
             main_share / max(main_samples, 1),

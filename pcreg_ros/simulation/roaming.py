@@ -147,7 +147,7 @@ def in_clutter(rng: Rng) -> Iterator[tuple[View, View]]:
         things.contraption(part, rng, stand(0, 0, -0.6), 1.8)
     T_world_part = random_rotation(rng)
     placed = Solid(apply(T_world_part, part.merged.vertices), part.merged.triangles)
-    mesh, floor = Mesh([placed]), stand(0, 0, placed.vertices[:, 2].min())
+    mesh, floor = Mesh([placed]), stand(0, 0, float(placed.vertices[:, 2].min()))
     mesh.add(BOX, floor, (9, 9, 0.1), (0, 0, -0.1))
     for _ in range(rng.integers(7)):
         beside = floor @ stand(0, 0, 0, rng.uniform(0, 6.3)) @ stand(rng.uniform(1.1, 2.5), 0)

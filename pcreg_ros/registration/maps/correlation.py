@@ -52,7 +52,7 @@ def look_alikes(
     poses: list[Transform] = [
         T_map_grid @ rigid(None, shift_m) @ T_grid_scan for _, shift_m, T_grid_scan in peaks
     ]
-    return poses, is_whole_map
+    return poses, bool(is_whole_map)
 
 
 def _level_axes(normals: Points, map_points: Points) -> Floats:
