@@ -1,6 +1,5 @@
 """KISS-Matcher and Open3D's RANSAC, each given a voxel size and a small_gicp polish."""
 
-import kiss_matcher
 import numpy as np
 import open3d as o3d
 import small_gicp
@@ -35,6 +34,8 @@ def gicp(source: Points, target: Points, T: Transform, voxel_m: float) -> Transf
 
 
 def kiss(source: Points, target: Points, voxel_m: float) -> Transform:
+    import kiss_matcher  # it has no build for Python 3.14, and most benchmarks do without it
+
     stretch = np.float32(KISS_VOXEL / voxel_m)
     matcher = kiss_matcher.KISSMatcher(kiss_matcher.KISSMatcherConfig(KISS_VOXEL))
     found = matcher.estimate(source * stretch, target * stretch)
