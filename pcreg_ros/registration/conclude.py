@@ -5,7 +5,8 @@ import numpy as np
 from pcreg_ros.geometry.arrays import Floats, Mask, Transform
 from pcreg_ros.geometry.transforms import difference, move_covariance
 from pcreg_ros.models.perceptron import Perceptron
-from pcreg_ros.registration.hypotheses import Hypothesis
+from pcreg_ros.registration.codes import Code
+from pcreg_ros.registration.hypotheses import SAME_POSE, Hypotheses, Hypothesis
 from pcreg_ros.registration.icp import Fit, misfit
 from pcreg_ros.registration.pair import Pair
 from pcreg_ros.registration.result import UNKNOWN_VARIANCE, Registration
@@ -14,19 +15,20 @@ from pcreg_ros.registration.verify.covariance import sandwich_covariance
 from pcreg_ros.registration.verify.verdict import Verdict
 from pcreg_ros.runtime.stopwatch import Stopwatch
 
+MAX_UNPOLISHED = 1.0  # in scales: the spacing of the network's points, so what it can resolve
+
 
 def conclude(
     pair: Pair, verdict: Verdict, spread: Perceptron, settings: Settings, watch: Stopwatch
 ) -> Registration:
-    estimate, (_, target) = verdict.estimate, pair.fine
+    estimate = verdict.estimate
     with watch.stage("polish"):
         fit = estimate.polish()
-        T = estimate.T_proposed
-        # Twin points give an exact pose, which ICP between different crops would only blur.
-        if settings.polish and misfit(target, fit.T_target_source, fit.points) <= misfit(
-            target, T, fit.points
-        ):
-            T = pair.constrain(fit.T_target_source)
+        if settings.polish:
+            T = _polished(pair, estimate, fit)
+        else:
+            T = _nearest_proposed(pair, verdict.hypotheses, fit)
+            verdict = _unless_far_off(verdict, pair.distance(T, fit.T_target_source), pair.scale_m)
     with watch.stage("verify"):
         covariance: Floats = UNKNOWN_VARIANCE * np.eye(6)
         if verdict.accepted and len(fit.points):
@@ -51,6 +53,34 @@ def conclude(
         matches=matches,
         match_agrees=match_agrees,
     )
+
+
+def _polished(pair: Pair, estimate: Hypothesis, fit: Fit) -> Transform:
+    """Twin points give an exact pose, which ICP between different crops would only blur.
+
+    A proposed pose that lies elsewhere was never judged, however well it fits.
+    """
+    (_, target), T = pair.fine, estimate.T_proposed
+    was_judged = pair.distances(T, [estimate.T_settled, fit.T_target_source]).min() < SAME_POSE
+    if was_judged and misfit(target, T, fit.points) < misfit(target, fit.T_target_source, fit.points):
+        return T
+    return pair.constrain(fit.T_target_source)
+
+
+def _nearest_proposed(pair: Pair, hypotheses: Hypotheses, fit: Fit) -> Transform:
+    """The estimate may have slid here from far off, as a rival or a rough guess does."""
+    poses = [hypothesis.T_proposed for hypothesis in hypotheses.scored]
+    poses += [pair.constrain(T) for proposal in hypotheses.proposals for T in proposal.poses]
+    return poses[int(pair.distances(fit.T_target_source, poses).argmin())]
+
+
+def _unless_far_off(verdict: Verdict, distance: float, scale_m: float) -> Verdict:
+    if not verdict.accepted or distance < MAX_UNPOLISHED:
+        return verdict
+    reason = (
+        f"weak agreement: the pose is {distance * scale_m:.2g} m from where the clouds fit; turn polish on"
+    )
+    return verdict.overruled(Code.WEAK_AGREEMENT, reason)
 
 
 def spread_factor(spread: Perceptron, hypothesis: Hypothesis) -> float:

@@ -7,10 +7,11 @@ from itertools import islice
 import numpy as np
 import pytest
 from scipy.stats import chi2
-from support import POSE_A, UTM, assert_pose, needs_open3d, real_cases, rig_pair
+from support import POSE_A, UTM, assert_pose, data_folder, needs_open3d, real_cases, rig_pair
 
 from pcreg_ros import Registrar, Settings, register
 from pcreg_ros.geometry.transforms import apply, from_rpy, invert, perturb, pose_error, rigid
+from pcreg_ros.learning import modelnet
 from pcreg_ros.registration.prepare import prepare
 from pcreg_ros.registration.priors import Priors
 from pcreg_ros.runtime.stopwatch import Stopwatch
@@ -276,3 +277,25 @@ def test_importing_is_light_and_the_engine_needs_neither_ros_nor_open3d():
         "pcreg_ros.Registrar().warm_up(); assert not {'open3d', 'rclpy'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("number", [354, 936, 2308])
+def test_without_the_polish_a_rival_that_slid_into_place_is_not_returned_where_it_began(number):
+    shape = modelnet.load(data_folder() / "modelnet40", "test").points[number]
+    pair = modelnet.make_pair(np.random.default_rng(number), shape, "paper", False)
+    result = register(pair.source, pair.target, polish=False)
+    assert result.accepted
+    assert pose_error(result.T_target_source, pair.T_target_source)[1] < 0.001
+
+
+@pytest.mark.parametrize("model", ["prnet", "pcrnet"])
+def test_without_the_polish_a_rough_guess_is_never_accepted_as_it_was_given(street, model):
+    guess = perturb(street.T_target_source, np.array([2.5, 2.0, 0, 0, 0, 0]))
+    assert register(street.source, street.target, guess=guess, model=model).accepted
+    result = register(street.source, street.target, guess=guess, model=model, polish=False)
+    if model == "prnet":
+        assert result.accepted
+        assert pose_error(result.T_target_source, street.T_target_source)[1] < 0.5
+    else:  # it knows only objects
+        assert not result.accepted
+        assert "turn polish on" in result.reason
