@@ -1,5 +1,5 @@
 PYTHON_BIN := .venv/bin/python
-COMMAND_TESTS := test/cli test/calibration test/test_how_tos.py
+COMMAND_TESTS := test/cli test/calibration test/learning test/test_how_tos.py
 
 .PHONY: demo test test-node test-commands test-rest lint setup check-install gpu-check
 
