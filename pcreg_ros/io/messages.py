@@ -107,10 +107,10 @@ def read_edge(stamped: Any, static: bool) -> Edge:
 
 @dataclass(frozen=True)
 class Builder:
-    """Makes messages from a lookup of classes by type name, and the form that byte arrays take."""
+    """Makes messages from a lookup of classes by type name, and a way to give one its `data`."""
 
     classes: Callable[[str], Any]
-    byte_array: Callable[[Any], Any]
+    fill: Callable[[Any, Any], None]
 
     def make(self, message_type: str, /, **fields: Any) -> Any:
         return self.classes(message_type.replace("/", "/msg/"))(**fields)
@@ -137,7 +137,7 @@ class Builder:
             )
             for name, (kind, offset, *_) in (layout.fields or {}).items()
         ]
-        return self.make(
+        message = self.make(
             "sensor_msgs/PointCloud2",
             header=self.header(frame, time_ns),
             height=cloud.height,
@@ -146,9 +146,11 @@ class Builder:
             is_bigendian=layout["x"].byteorder == ">",
             point_step=layout.itemsize,
             row_step=layout.itemsize * width,
-            data=self.byte_array(cloud.bytes.reshape(-1)),
+            data=b"",
             is_dense=bool(np.isfinite(cloud.records["x"]).all()),
         )
+        self.fill(message, cloud.bytes.reshape(-1))
+        return message
 
     def tf(self, edges: Iterable[Edge]) -> Any:
         transforms = [

@@ -1,6 +1,5 @@
 """Results as rclpy messages."""
 
-import array
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -17,14 +16,12 @@ def message_class(message_type: str) -> Any:
     return getattr(import_module(module), name)
 
 
-def _byte_array(data: Any) -> "array.array[int]":
-    """rclpy takes this type whole, and checks any other byte by byte."""
-    whole = array.array("B")
-    whole.frombytes(data)
-    return whole
+def _fill(message: Any, data: Any) -> None:
+    """In place: rclpy's constructor and setter would each copy it again."""
+    message.data.frombytes(data)
 
 
-build = Builder(message_class, _byte_array)
+build = Builder(message_class, _fill)
 
 
 def pose(uncertain: UncertainPose, frame: str, stamp_ns: int) -> Any:

@@ -75,7 +75,7 @@ def typestore(ros1: bool = False) -> Any:
     return store
 
 
-build = Builder(lambda name: typestore().types[name], lambda data: data)
+build = Builder(lambda name: typestore().types[name], lambda message, data: setattr(message, "data", data))
 
 
 def topic_name(name: str) -> str:
