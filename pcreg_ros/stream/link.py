@@ -10,6 +10,7 @@ from pcreg_ros.registration.codes import Code
 from pcreg_ros.registration.maps.sides import holds_places_like
 from pcreg_ros.registration.registrar import Registrar
 from pcreg_ros.registration.result import Registration
+from pcreg_ros.runtime.workers import Workers
 from pcreg_ros.stream.calibration import report
 from pcreg_ros.stream.calibration.joints import JointFinder
 from pcreg_ros.stream.calibration.mountings import Mounting, is_worth_an_update
@@ -86,9 +87,11 @@ class Link:
         sides = [(self._source_motion, pair.source, 0.0)]
         if not pair.fixed_target:
             sides.append((self._target_motion, pair.target, instant_after_target_s(pair)))
+        # This is the first use of a pair's sweeps, so both are cleaned here, side by side.
+        sweeps = Workers(self._settings.engine.threads).map(lambda side: side[0].sweep(side[1]), sides)
         return any(
-            motion_matters(motion.sweep(scan), gap_s) and motion.awaits_next_scan(scan)
-            for motion, scan, gap_s in sides
+            motion_matters(sweep, gap_s) and motion.awaits_next_scan(scan)
+            for sweep, (motion, scan, gap_s) in zip(sweeps, sides, strict=True)
         )
 
     def register(self, pair: ScanPair, now_ns: int) -> PairRegistered:
