@@ -1,6 +1,7 @@
 """The node's publishers. A message that nobody subscribes to is not built."""
 
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,6 +52,9 @@ class Outputs:
         }
         self._calibration: list[Edge] = []
         self._view_edges: list[Edge] = []
+        # Moving and sending a whole cloud takes a third as long as a pair, so the next pair does not wait.
+        self._sender = ThreadPoolExecutor(1, "registered")
+        self._sending: Future[None] | None = None
         self.view = View(node, self._latch_view)
 
     def transform(self, edge: Edge) -> None:
@@ -64,7 +68,10 @@ class Outputs:
         frame, stamp_ns = event.pair.target.frame, event.pair.stamp_ns
         if event.result.accepted:
             self._publish("~/pose", lambda: convert.pose(event.result.pose, frame, stamp_ns))
-            self._publish("~/registered", lambda: build.cloud(event.registered_cloud(), frame, stamp_ns))
+            self._finish_sending()
+            self._sending = self._sender.submit(
+                self._publish, "~/registered", lambda: build.cloud(event.registered_cloud(), frame, stamp_ns)
+            )
         if base_pose := event.base_pose:
             self._publish("~/base_pose", lambda: convert.pose(base_pose, frame, stamp_ns))
         self.view.show_result(event)
@@ -81,6 +88,13 @@ class Outputs:
         now_ns = self._node.get_clock().now().nanoseconds
         self._publish("/diagnostics", lambda: convert.diagnostics(status, self._node.get_name(), now_ns))
         self.view.show_status(status)
+        self._finish_sending()
+
+    def _finish_sending(self) -> None:
+        """Raises what the last cloud's sending did."""
+        sending, self._sending = self._sending, None
+        if sending:
+            sending.result()
 
     def _publish(self, topic: str, make: Callable[[], Any]) -> None:
         if self._publishers[topic].get_subscription_count():
