@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -16,7 +17,7 @@ from benchmarks.maps import feed
 from benchmarks.protocol import data_folder
 from benchmarks.report import table, timed_command
 from pcreg_ros import Registrar
-from pcreg_ros.geometry.arrays import Floats
+from pcreg_ros.geometry.arrays import Floats, Transform
 from pcreg_ros.geometry.surface import Surface
 from pcreg_ros.geometry.transforms import apply, from_quaternion, invert, pose_error
 from pcreg_ros.io.bags.reader import Bag
@@ -36,12 +37,15 @@ from pcreg_ros.stream.session import Session
 from pcreg_ros.stream.settings import StreamSettings
 
 SEED = 10
+PERIOD_NS = NS // 10
 KISS_VOXELS_M = {
     "street": (1.5, 2.0, 2.5, 3.0),
     "car_park": (0.5, 0.75, 1.0),
     "warehouse": (0.75, 1.0, 1.5),
     "hand_held": (0.2, 0.3, 0.5),
 }
+
+Placed = dict[int, Transform]  # by the scan's number: a rejected scan has no pose
 
 
 def aligned_errors_m(poses: Floats, true_poses: Floats) -> Floats:
@@ -57,20 +61,28 @@ def rms(errors: Floats) -> float:
 
 def _sweeps(clouds: Iterable[PointCloud], registrar: Registrar) -> Iterator[Sweep]:
     for number, cloud in enumerate(clouds):
-        yield Scan(cloud, "", START_NS + number * NS // 10, 0, 0).sweep(registrar.settings.source, True)
+        yield Scan(cloud, "", START_NS + number * PERIOD_NS, 0, 0).sweep(registrar.settings.source, True)
 
 
-def _odometry(clouds: Sequence[PointCloud], registrar: Registrar) -> Floats:
+def _odometry(clouds: Sequence[PointCloud], registrar: Registrar) -> Placed:
     odometry = Odometry(registrar)
-    placements = (placement for sweep in _sweeps(clouds, registrar) for placement in odometry.add(sweep))
-    return np.stack([placement.pose.T_odom_sensor for placement in placements if placement.pose])
+    return {
+        (placement.sweep.stamp_ns - START_NS) // PERIOD_NS: placement.pose.T_odom_sensor
+        for sweep in _sweeps(clouds, registrar)
+        for placement in odometry.add(sweep)
+        if placement.pose
+    }
 
 
-def _with_loops(clouds: Sequence[PointCloud], registrar: Registrar) -> Floats:
+def _with_loops(clouds: Sequence[PointCloud], registrar: Registrar) -> Placed:
     mapper = Mapper(registrar)
     for number, sweep in enumerate(_sweeps(clouds, registrar)):
         mapper.add(number, sweep)
-    return np.stack([scan.T for scan in mapper.finish().scans])
+    return {scan.number: scan.T for scan in mapper.finish().scans}
+
+
+def _beside_truth(placed: Placed, truth: Floats) -> tuple[Floats, Floats]:
+    return np.stack(list(placed.values())), truth[list(placed)]
 
 
 def _kiss_icp(clouds: Sequence[PointCloud], voxel_m: float) -> Floats:
@@ -86,7 +98,7 @@ def _kiss_icp(clouds: Sequence[PointCloud], voxel_m: float) -> Floats:
     return np.stack(poses)
 
 
-def _timed(run: Callable[..., Floats], clouds: Sequence[PointCloud], setting: object) -> tuple[Floats, float]:
+def _timed(run: Callable[..., Any], clouds: Sequence[PointCloud], setting: object) -> tuple[Any, float]:
     started_s = time.perf_counter()
     poses = run(clouds, setting)
     return poses, 1e3 * (time.perf_counter() - started_s) / len(clouds)
@@ -105,16 +117,18 @@ def _drive_row(name: str, registrar: Registrar) -> tuple[object, ...]:
         error_m = min(rms(aligned_errors_m(poses, drive.route(drive.stamps_s + s))) for s in (0, 0.05, 0.1))
         peers.append((1e3 * error_m, ms, voxel_m))
         print(f"KISS-ICP in {name} at {voxel_m} m: {1e3 * error_m:.0f} mm, {ms:.0f} ms", file=sys.stderr)
-    worst_m = np.linalg.norm((looped - invert(truth[0]) @ truth)[:, :3, 3], axis=1).max()
-    alone_mm, looped_mm = (1e3 * rms(aligned_errors_m(poses, truth)) for poses in (alone, looped))
-    return f"{name} ({len(clouds)})", alone_mm, alone_ms, looped_mm, looped_ms, 1e3 * worst_m, *min(peers)
+    poses, true_poses = _beside_truth(looped, truth)
+    worst_m = np.linalg.norm((poses - invert(true_poses[0]) @ true_poses)[:, :3, 3], axis=1).max()
+    alone_mm, looped_mm = (1e3 * rms(aligned_errors_m(*_beside_truth(one, truth))) for one in (alone, looped))
+    title = f"{name} ({len(looped)} of {len(clouds)})"
+    return title, alone_mm, alone_ms, looped_mm, looped_ms, 1e3 * worst_m, *min(peers)
 
 
 def simulated_drives() -> None:
     registrar = Registrar()
     _odometry(list(replace(drives.street(0), seconds=0.5).sweeps(np.random.default_rng(0))), registrar)
     header = (
-        "Drive (scans)",
+        "Drive (scans placed)",
         "Odometry, mm",
         "ms",
         "With loops, mm",
