@@ -14,6 +14,7 @@ from benchmarks.report import table
 from pcreg_ros import Registrar, Settings
 from pcreg_ros.cli import app
 from pcreg_ros.evaluation import protocols
+from pcreg_ros.geometry.arrays import Points, Transform
 from pcreg_ros.geometry.transforms import apply
 from pcreg_ros.learning import modelnet
 from pcreg_ros.learning.objectives.pcrnet import like_a_scan
@@ -42,7 +43,7 @@ def shape_errors(model: str, protocol: str, scanned: bool = False) -> protocols.
     registrar = Registrar(Settings(model=model, polish=False, attempts=1))
     torch.manual_seed(0)
 
-    def method(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    def method(source: Points, target: Points) -> Transform:
         source = like_a_scan(torch.from_numpy(source)).numpy() if scanned else source
         return registrar.register(source, target).T_target_source
 

@@ -93,7 +93,7 @@ def _kiss_icp(clouds: Sequence[PointCloud], voxel_m: float) -> Floats:
     config.mapping.voxel_size = voxel_m
     kiss, poses = KissICP(config), []
     for cloud in clouds:
-        kiss.register_frame(cloud.xyz.astype(float), cloud.records["t"] / (NS / 10))
+        kiss.register_frame(cloud.xyz.astype(float), cloud.column("t") / PERIOD_NS)
         poses.append(kiss.last_pose)
     return np.stack(poses)
 

@@ -16,6 +16,7 @@ from scipy.spatial import cKDTree
 from benchmarks.report import median_ms, table, timed
 from pcreg_ros import register
 from pcreg_ros.evaluation.baselines import to_open3d
+from pcreg_ros.geometry.arrays import Points
 from pcreg_ros.geometry.neighbours import KdTree
 from pcreg_ros.geometry.voxels import voxelise
 from pcreg_ros.io.files import read_file, write_file
@@ -29,7 +30,7 @@ BAG_SECONDS = 2
 Jobs = dict[str, Callable[[], object]]
 
 
-def scans(times: int) -> tuple[np.ndarray, np.ndarray]:
+def scans(times: int) -> tuple[Points, Points]:
     rig, rng = Rig.of("lidar", 7), np.random.default_rng(0)
     dense = replace(rig.target, rays=spinning_rays(128, 1500 * times, -22, 15))
     rig = replace(rig, source=dense, target=dense)

@@ -36,10 +36,10 @@ def _build(xyz: Floats) -> tuple[Floats, Indices, Indices, Floats]:
         nodes[node, 3] = 0
         if end - start <= LEAF_SIZE:
             continue
-        widest, axis, split = -1.0, 0, np.float32(0)
+        widest, axis, split = np.float64(-1), 0, np.float32(0)
         for candidate in range(3):
             values = xyz[candidate][start:end]
-            total, squares = 0.0, 0.0
+            total = squares = np.float64(0)
             for i in range(len(values)):
                 value = np.float64(values[i])
                 total += value

@@ -54,7 +54,7 @@ def fit_planes(points: Points, neighbours: Indices) -> Floats:
     """The rows of `Planes`, by principal components. A neighbour of -1 is missing."""
     planes = np.empty((len(neighbours), 6), np.float32)
     for i in range(len(neighbours)):
-        n = x = y = z = xx = yy = zz = xy = xz = yz = 0.0
+        n = x = y = z = xx = yy = zz = xy = xz = yz = np.float64(0)
         first = neighbours[i, 0]
         for k in range(neighbours.shape[1]):
             j = neighbours[i, k]

@@ -94,7 +94,7 @@ def _path_average(turn_rad: Floats) -> Floats:
     """The mean of the rotations on the way through a turn: the left Jacobian of SO(3)."""
     angle, skew = max(math.hypot(*turn_rad), 1e-4), cross_matrix(turn_rad)
     first, second = (1 - math.cos(angle)) / angle**2, (angle - math.sin(angle)) / angle**3
-    average: Floats = np.eye(3) + first * skew + second * skew @ skew
+    average: Floats = np.eye(3) + first * skew + second * np.matmul(skew, skew)
     return average
 
 

@@ -44,11 +44,14 @@ class PointCloud:
         """(N, bytes a point), without a copy."""
         return self.records.view(np.uint8).reshape(-1, self.records.itemsize)
 
+    def column(self, name: str) -> NDArray[Any]:
+        return self.records[name]
+
     @cached_property
     def xyz(self) -> Points:
         """(N, 3), invalid points included. Float32 only if the fields are."""
         single = all(self.records.dtype[axis].str[1:] == "f4" for axis in XYZ)
-        points = np.empty((len(self.records), 3), np.float32 if single else np.float64)
+        points: Points = np.empty((len(self.records), 3), np.float32 if single else np.float64)
         for column, axis in enumerate(XYZ):
             points[:, column] = self.records[axis]
         return points

@@ -34,7 +34,7 @@ MAX_QUADRUPLINGS = 12  # from a car's accelerations to a jump between two scans
 USUAL_CHI_SQUARE = 6.0
 ANYWHERE = variances(1e3, 1e2)
 ANCHORED = variances(1e-4, 1e-5)  # keeps the covariance invertible
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(16)
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(16)  # type: ignore[no-untyped-call, unused-ignore]
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,8 @@ class Pair:
             poses = np.linalg.inv(poses)
         changes = poses[1:, :3] - poses[0, :3]
         squares: Floats = ((changes @ self._moments) * changes).sum((1, 2))
-        return np.sqrt(np.abs(squares)) / self.scale_m
+        distances: Floats = np.sqrt(np.abs(squares)) / self.scale_m
+        return distances
 
     @property
     def source_is_smaller(self) -> bool:

@@ -63,7 +63,8 @@ class MapMaker:
                 cloud = sweep.deskewed(placed.velocity)
                 field = next((name for name in INTENSITIES if name in scan.cloud.names), None)
                 points = apply(placed.T, cloud.sensor_points)
-                dense.add(points, scan.cloud.records[field][sweep.rows] if field else None)
+                intensities = scan.cloud.column(field)[sweep.rows] if field else None
+                dense.add(points, intensities)
             on_scan()
         return dense.cloud()
 

@@ -34,7 +34,7 @@ def for_ply(columns: Columns) -> Columns:
     for name, channels in (("rgb", PLY_COLOURS), ("rgba", tuple(SHIFTS))):
         if name in columns and columns[name].dtype.itemsize == 4 and not columns.keys() & channels:
             values = columns.pop(name)
-            packed = values.view(np.dtype("u4").newbyteorder(values.dtype.byteorder))
+            packed = values.view(f"{values.dtype.str[0]}u4")
             columns |= {channel: (packed >> SHIFTS[channel]).astype(np.uint8) for channel in channels}
     return columns
 

@@ -12,7 +12,7 @@ from pcreg_ros.registration.limits import check_size
 def read_npy(path: Path) -> PointCloud:
     """(N, 3 or more), an image of such rows, or records with fields x, y and z."""
     try:
-        array = np.lib.format.open_memmap(path, "r")
+        array = np.lib.format.open_memmap(path, "r")  # type: ignore[no-untyped-call, unused-ignore]
     except ValueError as error:
         raise ValueError(f"truncated, or not an .npy file of plain numbers: {error}") from error
     if array.dtype.names:

@@ -121,4 +121,5 @@ def _without_movers(sweeps: list[Points], scale_m: float) -> Points:
     for group in groups:
         gaps_m = RangeImage(group, np.zeros(3), FACE_CELLS[0]).gaps_m(np.eye(4)[None], points)[0]
         stayed &= ~(gaps_m > SEEN_THROUGH * scale_m)
-    return points.compress(stayed, 0)
+    kept: Points = points.compress(stayed, 0)
+    return kept
