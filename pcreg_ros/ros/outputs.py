@@ -1,7 +1,7 @@
 """The node's publishers. A message that nobody subscribes to is not built."""
 
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +16,7 @@ from pcreg_ros.ros.convert import build
 from pcreg_ros.ros.qos import TF_DEPTH, profile
 from pcreg_ros.ros.view import View
 from pcreg_ros.ros.view_frame import MAP_POINTS
+from pcreg_ros.runtime.background import in_background
 from pcreg_ros.stream.events import MapLoaded, PairRegistered
 from pcreg_ros.stream.health import Status
 
@@ -52,8 +53,6 @@ class Outputs:
         }
         self._calibration: list[Edge] = []
         self._view_edges: list[Edge] = []
-        # Moving and sending a whole cloud takes a third as long as a pair, so the next pair does not wait.
-        self._sender = ThreadPoolExecutor(1, "registered")
         self._sending: Future[None] | None = None
         self.view = View(node, self._latch_view)
 
@@ -69,9 +68,8 @@ class Outputs:
         if event.result.accepted:
             self._publish("~/pose", lambda: convert.pose(event.result.pose, frame, stamp_ns))
             self._finish_sending()
-            self._sending = self._sender.submit(
-                self._publish, "~/registered", lambda: build.cloud(event.registered_cloud(), frame, stamp_ns)
-            )
+            # Moving and sending a whole cloud takes a third as long as a pair, so the next does not wait.
+            self._sending = in_background(lambda: self._send_registered(event))
         if base_pose := event.base_pose:
             self._publish("~/base_pose", lambda: convert.pose(base_pose, frame, stamp_ns))
         self.view.show_result(event)
@@ -89,6 +87,10 @@ class Outputs:
         self._publish("/diagnostics", lambda: convert.diagnostics(status, self._node.get_name(), now_ns))
         self.view.show_status(status)
         self._finish_sending()
+
+    def _send_registered(self, event: PairRegistered) -> None:
+        frame, stamp_ns = event.pair.target.frame, event.pair.stamp_ns
+        self._publish("~/registered", lambda: build.cloud(event.registered_cloud(), frame, stamp_ns))
 
     def _finish_sending(self) -> None:
         """Raises what the last cloud's sending did."""
