@@ -29,7 +29,7 @@ lint: setup
 # All that a GPU should run. PCREG_DATA names the folder of real scans.
 gpu-check: setup
 	$(PYTHON_BIN) -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch finds no GPU')"
-	$(PYTHON_BIN) -m pytest test/models -k cuda
+	$(PYTHON_BIN) -m pytest test/models test/learning/test_training.py -k cuda
 	$(PYTHON_BIN) -m benchmarks.network
 	$(PYTHON_BIN) -m benchmarks.devices
 	$(PYTHON_BIN) -m benchmarks.training
