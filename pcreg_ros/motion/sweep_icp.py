@@ -32,6 +32,8 @@ ON_SURFACE = 0.4
 FIRST_NOISE, MIN_NOISE = 0.1, 0.01
 CORRELATION = 6.0  # neighbouring samples share their errors, so about this many count as one
 MIN_HOLDING = 4  # samples that plainly face a motion; with fewer it is free
+# Where a wall meets the floor, a normal may point any way. Foliage is as rough, but there is much of it.
+MAX_ROUGHNESS, ROUGH_WEIGHT = 0.45, 0.1
 MIN_TELLING = 20  # with fewer, the share of them that fits says little
 
 
@@ -84,10 +86,11 @@ class SweepIcp:
         weak = WeakMotions.of(
             arms_m, planes.normals @ to_map, self._is_surface(samples, planes), self.surface.voxel_m
         )
-        speaking = weak.facing & (weak.facing.sum(1, keepdims=True) >= MIN_HOLDING)
+        weights = np.where(planes.roughness < MAX_ROUGHNESS, 1, ROUGH_WEIGHT)
+        speaking = weak.facing & (weak.facing @ weights >= MIN_HOLDING)[:, None]
         solution = self._solve(predicted, local_map, samples, replace(weak, facing=speaking))
         touching = solution.touching
-        held = np.count_nonzero(speaking & touching, 1)
+        held = (speaking & touching) @ weights
         telling = [~self.surface.on_main_plane[samples], *speaking[speaking.sum(1) >= MIN_TELLING]]
         return SweepFit(
             solution.state,

@@ -66,16 +66,18 @@ def test_a_ribbed_tunnel_is_followed_on_the_right_rib(speed_m_s, run_up_s):
         assert_pose(placement.pose.T_odom_sensor, truth(drive, placement), 0.5, 0.15)
 
 
-def test_the_velocity_carries_it_along_a_bare_corridor_and_the_covariance_says_so():
+@pytest.mark.parametrize("noise_m", [drives.BEAMS_32.noise_m, 0.04])
+def test_the_velocity_carries_it_along_a_bare_corridor_and_the_covariance_says_so(noise_m):
     mesh = scenes.bare_room((900, 4, 3))
     for x_m in (-3, 2, 6):
         mesh.add(BOX, stand(x_m, 1.6), (1, 0.8, 2))
-    drive = drives.Drive(
-        mesh, drives.straight(stand(0, 0, 1.2), 8), 5, replace(drives.BEAMS_32, max_range_m=20)
-    )
-    first, *_, last = follow(drive)
+    lidar = replace(drives.BEAMS_32, max_range_m=20, noise_m=noise_m)
+    drive = drives.Drive(mesh, drives.straight(stand(0, 0, 1.2), 8), 5, lidar)
+    first, *between, last = follow(drive)
     whole = last.pose.since(first.pose)
-    assert abs(last.result.unconstrained[0, 0]) > 0.99
+    for out_of_sight in [*between[33:], last]:
+        (free,) = out_of_sight.result.unconstrained
+        assert abs(free[0]) > 0.99
     assert whole.T[0, 3] == pytest.approx(8 * 4.9, rel=0.05)
     assert whole.covariance[0, 0] > 20 * whole.covariance[1, 1]
     assert whole.chi_square(truth(drive, last)) < 30
