@@ -15,7 +15,7 @@ from pcreg_ros import Code, Registration, register
 from pcreg_ros.geometry.arrays import Points, Transform
 from pcreg_ros.simulation.mesh import Mesh
 from pcreg_ros.simulation.pairs import simulated
-from pcreg_ros.simulation.place_pairs import in_place
+from pcreg_ros.simulation.place_pairs import APART_M, SHORT_STEP_M, in_place
 from pcreg_ros.simulation.places import escort
 
 TURNS = 3
@@ -33,6 +33,7 @@ MISLEADING = (
     "orchard",
     "trailer",
 )
+ESCORTED = ("trucks", "trailer", "field")
 SCENES = 20  # of each place, with three pairs in each
 CONFIDENCES = (0, 0.2, 0.5, 0.8, 0.95, 0.99, 1.01)
 UNRELATED_PARTNERS = 2
@@ -149,10 +150,9 @@ def spoilt() -> None:
     )
 
 
-def place_cases(name: str, scenes: int) -> Iterator[Case]:
-    drawn = (
-        known for _, pairs in islice(in_place(name).scenes(0, f"benchmark {name}"), scenes) for known in pairs
-    )
+def place_cases(name: str, apart_m: tuple[float, float]) -> Iterator[Case]:
+    scenes = islice(in_place(name, apart_m).scenes(0, f"benchmark {name}"), SCENES)
+    drawn = (known for _, pairs in scenes for known in pairs)
     for number, known in enumerate(drawn):
         yield Case(
             name, number, "lidar", known.source, known.target, known.T_target_source, 2, 0.3, frozenset()
@@ -166,12 +166,13 @@ def places() -> None:
         "Identity, stale": lambda case: Outcome.of(case, np.eye(4)),
     }
 
-    def row(name: str) -> list[object]:
-        cases = list(place_cases(name, SCENES))
+    def row(name: str, apart_m: tuple[float, float]) -> list[object]:
+        cases = list(place_cases(name, apart_m))
         counts = (_counts([run(case) for case in cases]) for run in guesses.values())
         return [f"{name} ({len(cases)})", *(f"{right} and {wrong}" for _, right, wrong in counts)]
 
-    table(["Accepted: right and wrong", *guesses], map(row, MISLEADING))
+    table(["Accepted: right and wrong", *guesses], (row(name, APART_M) for name in MISLEADING))
+    table(["After a short step", *guesses], (row(name, SHORT_STEP_M) for name in ESCORTED))
 
 
 def covariance() -> None:

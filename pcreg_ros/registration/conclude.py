@@ -12,6 +12,7 @@ from pcreg_ros.registration.pair import Pair
 from pcreg_ros.registration.result import UNKNOWN_VARIANCE, Registration
 from pcreg_ros.registration.settings import Settings
 from pcreg_ros.registration.verify.covariance import sandwich_covariance
+from pcreg_ros.registration.verify.drag import check_drag
 from pcreg_ros.registration.verify.verdict import Verdict
 from pcreg_ros.runtime.stopwatch import Stopwatch
 
@@ -25,11 +26,12 @@ def conclude(
     with watch.stage("polish"):
         fit = estimate.polish()
         if settings.polish:
-            T = _polished(pair, estimate, fit)
+            T = T_polished = _polished(pair, estimate, fit)
         else:
-            T = _nearest_proposed(pair, verdict.hypotheses, fit)
-            verdict = _unless_far_off(verdict, pair.distance(T, fit.T_target_source), pair.scale_m)
+            T, T_polished = _nearest_proposed(pair, verdict.hypotheses, fit), fit.T_target_source
+            verdict = _unless_far_off(verdict, pair.distance(T, T_polished), pair.scale_m)
     with watch.stage("verify"):
+        verdict = check_drag(pair, verdict, T_polished)
         covariance: Floats = UNKNOWN_VARIANCE * np.eye(6)
         if verdict.accepted and len(fit.points):
             covariance = _covariance(pair, fit, T, spread_factor(spread, estimate))

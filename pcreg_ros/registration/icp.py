@@ -105,10 +105,16 @@ class Step:
 
 
 def icp(source: Surface, target: Surface, T: Transform, schedule: Schedule, method: str) -> Fit:
+    chosen = near_samples(source, target, T, schedule.samples, schedule.reach * source.voxel_m)
+    return icp_of_samples(source, chosen, target, T, schedule, method)
+
+
+def icp_of_samples(
+    source: Surface, chosen: Indices, target: Surface, T: Transform, schedule: Schedule, method: str
+) -> Fit:
     """Each round pairs samples of the source with the target, and solves for the best small motion."""
     voxel_m = source.voxel_m
     reach_m, width_m = schedule.reach * voxel_m, schedule.first_width * voxel_m
-    chosen = near_samples(source, target, T, schedule.samples, reach_m)
     points, planes = source.points.take(chosen, 0), source.planes(chosen)
     radius_m = float(np.sqrt(np.square(points).sum() / max(len(points), 1))) + voxel_m
     for _ in range(schedule.rounds):

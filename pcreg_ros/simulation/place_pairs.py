@@ -15,7 +15,8 @@ from pcreg_ros.simulation.views import View, fuse, scan
 
 PAIRS_A_SCENE = 3
 MAP_SHARE = 0.15
-APART_M = (1, 8)
+APART_M = (1.0, 8.0)
+SHORT_STEP_M = (0.8, 2.5)  # a car's, from one sweep to the next
 
 
 def _street(seed: int, changed: float = 0.0) -> places.Place:
@@ -64,8 +65,8 @@ def _lidar(rng: Rng, kind: Kind) -> sensors.Sensor:
     )
 
 
-def _travel_m(rng: Rng, period_m: float, varied: bool) -> float:
-    usual_m = rng.uniform(*APART_M)
+def _travel_m(rng: Rng, period_m: float, varied: bool, apart_m: tuple[float, float]) -> float:
+    usual_m = rng.uniform(*apart_m)
     if not varied:
         return usual_m
     return pick(rng, usual_m, usual_m, usual_m, rng.uniform(0, 1), 0, period_m * rng.integers(1, 3))
@@ -84,7 +85,9 @@ def _survey(rng: Rng, place: places.Place, lidar: sensors.Sensor, x_m: float, la
     return fused.in_frame(stand(0, 0, place.height_m))
 
 
-def place_pairs(rng: Rng, name: str, varied: bool = False) -> list[KnownPair]:
+def place_pairs(
+    rng: Rng, name: str, varied: bool = False, apart_m: tuple[float, float] = APART_M
+) -> list[KnownPair]:
     """If `varied`: also still, a period apart, turned, from two sensors, changed or mapped."""
     kind, seed = KINDS[name], int(rng.integers(1 << 31))
     place = today = kind.place(seed, 0.0)
@@ -93,7 +96,7 @@ def place_pairs(rng: Rng, name: str, varied: bool = False) -> list[KnownPair]:
     pairs = []
     for _ in range(PAIRS_A_SCENE):
         x_m, lane_m = rng.uniform(-1, 1) * place.half_length_m, pick(rng, *place.lanes_m)
-        travel_m = _travel_m(rng, place.period_m, varied) * pick(rng, -1, 1)
+        travel_m = _travel_m(rng, place.period_m, varied, apart_m) * pick(rng, -1, 1)
         T_world_target, T_world_source = place.pose(rng, x_m, lane_m), place.pose(rng, x_m + travel_m, lane_m)
         target_lidar = source_lidar = _lidar(rng, kind)
         if varied and rng.random() < 0.35:  # dead straight, so that the scan lines fall on each other
@@ -119,5 +122,5 @@ def place_pairs(rng: Rng, name: str, varied: bool = False) -> list[KnownPair]:
     return pairs
 
 
-def in_place(name: str) -> Source:
-    return Source("pcreg's simulated places", lambda rng, _: place_pairs(rng, name))
+def in_place(name: str, apart_m: tuple[float, float] = APART_M) -> Source:
+    return Source("pcreg's simulated places", lambda rng, _: place_pairs(rng, name, apart_m=apart_m))

@@ -16,7 +16,7 @@ needs_open3d()
 from pcreg_ros.simulation import places, scenes, sensors, worlds  # noqa: E402
 from pcreg_ros.simulation.mesh import BOX, Mesh, stand  # noqa: E402
 from pcreg_ros.simulation.pairs import simulated  # noqa: E402
-from pcreg_ros.simulation.place_pairs import in_place  # noqa: E402
+from pcreg_ros.simulation.place_pairs import in_place, place_pairs  # noqa: E402
 
 TELLING = ["corridor", "warehouse", "car_park", "lot", "trucks", "max_range_shell", "orchard", "trailer"]
 BEAMS_16 = sensors.Sensor(sensors.spinning_rays(16, 900, -15, 15), 100, 0.02, 0.5)
@@ -53,6 +53,13 @@ def test_a_right_guess_is_kept_and_accepted(name):
 def test_a_trailer_on_an_empty_field_does_not_pass_for_standing_still():
     for pair, guess in product(pairs_in("field"), (None, np.eye(4))):
         result = register(pair.source, pair.target, guess=guess)
+        assert not result.accepted or pose_error(result.T_target_source, pair.T_target_source)[1] < 0.6
+
+
+@pytest.mark.parametrize("seed", [2, 5, 9, 10, 11, 12])
+def test_a_pose_that_a_trailer_drags_off_after_a_short_step_is_not_accepted(seed):
+    for pair in place_pairs(np.random.default_rng(seed), "field", apart_m=(0.8, 1.3)):
+        result = register(pair.source, pair.target, guess=np.eye(4))
         assert not result.accepted or pose_error(result.T_target_source, pair.T_target_source)[1] < 0.6
 
 
