@@ -1,5 +1,6 @@
 """A session that is given scans by hand."""
 
+import numpy as np
 from support import (
     cloud_message,
     ns,
@@ -59,3 +60,11 @@ class Feeder:
     def urdf(self, *edges):
         for edge in edges:
             self.session.add_tf(tf_message(*edge), static=True)
+
+
+def drive(feeder, simulated, start_s, seconds, late_s=0.0):
+    """At an even 10 m/s. The source's stamps are `late_s` behind, which its arrivals give away."""
+    rng, (source, target) = np.random.default_rng(0), simulated.moved((-30, 0, 0)).driven(10)
+    for time_s in start_s + np.arange(round(10 * seconds)) / 10:
+        feeder.add_sweep("target", target.sweep(rng, time_s), 100 + time_s)
+        feeder.add_sweep("source", source.sweep(rng, time_s + late_s), 100 + time_s, 100.1 + time_s + late_s)

@@ -1,11 +1,15 @@
 """Scenes, messages and assertions that many tests use."""
 
+import gc
 import os
+import subprocess
+import sys
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pytest
+from numba.core.registry import CPUDispatcher
 
 from pcreg_ros.geometry.transforms import from_rpy, invert, pose_error
 from pcreg_ros.io.bags.writer import build
@@ -157,3 +161,17 @@ def as_driver_writes(sweep, driver, start_s):
     cloud = in_layout(sweep.xyz, driver)
     cloud.records[name] = value(start_s, sweep.records["t"] / 1e9)
     return cloud, start_s + stamp_after_s
+
+
+def compiled():
+    """Each form of each kernel that this process has compiled or loaded."""
+    kernels = (thing for thing in gc.get_objects() if type(thing) is CPUDispatcher)
+    return {(kernel.__name__, signature) for kernel in kernels for signature in kernel.signatures}
+
+
+def assert_script_passes(script, *arguments):
+    """In a new process, which can import the tests' helpers."""
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    command = [sys.executable, "-c", script, *arguments]
+    run = subprocess.run(command, capture_output=True, text=True, check=False, env=environment)
+    assert run.returncode == 0, run.stderr

@@ -38,9 +38,8 @@ class Sweep:
         """The cloud as it would have been seen at one instant, given the velocity then."""
         if self.offsets_s is None:
             return self.cloud
-        return self.cloud.bent(
-            velocity.deskew(self.cloud.points, self.offsets_s - after_stamp_s, self.cloud.centre_m)
-        )
+        offsets_s = self.offsets_s - float(after_stamp_s)  # numpy's own float would widen them
+        return self.cloud.bent(velocity.deskew(self.cloud.points, offsets_s, self.cloud.centre_m))
 
     def thinned(self, most: int) -> "Sweep":
         """With none of the cloud's voxelised forms, so that many can be kept."""

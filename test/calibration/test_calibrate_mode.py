@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from feeder import Feeder
-from support import assert_pose, rig
+from feeder import Feeder, drive
+from support import assert_pose, assert_script_passes, rig
 
 from pcreg_ros.geometry.transforms import apply, from_rpy
 from pcreg_ros.stream.events import StaticTransformsChanged
@@ -14,14 +14,6 @@ from pcreg_ros.stream.notices import StreamCode
 
 def calibrated(feeder):
     return feeder.link.describe()["T_target_source"]
-
-
-def drive(feeder, simulated, start_s, seconds, late_s=0.0):
-    """At an even 10 m/s. The source's stamps are `late_s` behind, which its arrivals give away."""
-    rng, (source, target) = np.random.default_rng(0), simulated.moved((-30, 0, 0)).driven(10)
-    for time_s in start_s + np.arange(round(10 * seconds)) / 10:
-        feeder.add_sweep("target", target.sweep(rng, time_s), 100 + time_s)
-        feeder.add_sweep("source", source.sweep(rng, time_s + late_s), 100 + time_s, 100.1 + time_s + late_s)
 
 
 @pytest.mark.parametrize(("sensors", "seed"), [("lidar", 0), ("lidar", 3), ("depth", 1)])
@@ -54,6 +46,24 @@ def test_a_rig_that_never_stops_is_calibrated_and_told_that_its_clocks_were_trus
         "each millisecond between them means 10 mm of sliding along (1, 0, 0)"
         in feeder.link.mounting().notes[0]
     )
+
+
+NEW_KERNELS = """
+import sys
+from feeder import Feeder, drive
+from support import compiled, rig
+feeder = Feeder(mode="calibrate")
+feeder.session.warm_up()
+before = compiled()
+drive(feeder, rig(), 0, 2.3)
+assert feeder.link.describe()
+sys.exit(str(compiled() - before) if compiled() - before else 0)
+"""
+
+
+def test_calibrating_compiles_nothing_after_the_warm_up():
+    rig()  # skips without the simulator
+    assert_script_passes(NEW_KERNELS)
 
 
 def test_clocks_in_doubt_at_one_speed_leave_the_way_ahead_undetermined():

@@ -7,7 +7,16 @@ from itertools import islice
 import numpy as np
 import pytest
 from scipy.stats import chi2
-from support import POSE_A, UTM, assert_pose, data_folder, needs_open3d, real_cases, rig_pair
+from support import (
+    POSE_A,
+    UTM,
+    assert_pose,
+    assert_script_passes,
+    data_folder,
+    needs_open3d,
+    real_cases,
+    rig_pair,
+)
 
 from pcreg_ros import Registrar, Settings, register
 from pcreg_ros.geometry.transforms import apply, from_rpy, invert, perturb, pose_error, rigid
@@ -251,10 +260,8 @@ def test_the_covariance_holds_the_truth_about_as_often_as_it_claims(family, coun
 
 
 NEW_KERNELS = """
-import gc, sys, numba, numpy as np, pcreg_ros
-def compiled():
-    kernels = (k for k in gc.get_objects() if type(k) is numba.core.registry.CPUDispatcher)
-    return {(k.__name__, signature) for k in kernels for signature in k.signatures}
+import sys, numpy as np, pcreg_ros
+from support import compiled
 pcreg_ros.Registrar().warm_up()
 before, (source, target, other) = compiled(), np.load(sys.argv[1]).values()
 flat = target[np.abs(target[:, 2]) < 0.1] * (1, 1, 0)
@@ -266,9 +273,7 @@ sys.exit(str(compiled() - before) if compiled() - before else 0)
 
 def test_nothing_is_compiled_after_the_warm_up(tmp_path, street):
     np.savez(tmp_path / "clouds", street.source, street.target, rig_pair("lidar", 1).source)
-    command = [sys.executable, "-c", NEW_KERNELS, tmp_path / "clouds.npz"]
-    run = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert run.returncode == 0, run.stderr
+    assert_script_passes(NEW_KERNELS, tmp_path / "clouds.npz")
 
 
 def test_importing_is_light_and_the_engine_needs_neither_ros_nor_open3d():

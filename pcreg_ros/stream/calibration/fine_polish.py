@@ -141,14 +141,14 @@ def _terms(
         for facing in (normals, planes.normals[pairs.found] @ T_surface_sensor[:3, :3].T.astype(np.float32)):
             kept &= dots(facing, other_rays) * dots(facing, own_rays) > 0
     rays = [_unit(own), _unit(other_rays @ T_surface_carrier[:3, :3])]
-    by_unknown = np.zeros((8, 7))
+    by_unknown = np.zeros((8, 7), np.float32)  # the type that `Step` is compiled for
     by_unknown[:6, :6] = turn_both(T_surface_carrier).T
     by_unknown[6, :6], by_unknown[7, 6] = turn_both(T_surface_sensor) @ shot.twist, 1
     own_normals = planes.normals[pairs.found][kept] @ T[:3, :3].T
     other_normals = normals[kept] @ T_surface_carrier[:3, :3]
     return _Terms(
         np.tensordot(by_unknown, pairs.rows[..., kept], 1),
-        pairs.strengths[:, kept],
+        pairs.strengths.compress(kept, 1),
         placed[kept],
         own[kept] @ T[:3, :3].T,
         own_normals * np.sign(dots(own_normals, other_normals))[:, None],
