@@ -32,8 +32,9 @@ ON_SURFACE = 0.4
 FIRST_NOISE, MIN_NOISE = 0.1, 0.01
 CORRELATION = 6.0  # neighbouring samples share their errors, so about this many count as one
 MIN_HOLDING = 4  # samples that plainly face a motion; with fewer it is free
-# Where a wall meets the floor, a normal may point any way. Foliage is as rough, but there is much of it.
-MAX_ROUGHNESS, ROUGH_WEIGHT = 0.45, 0.1
+MAX_ROUGHNESS = 0.45
+MIN_FOLIAGE_SHARE = 0.15  # of the rough samples face a motion: half do in foliage, and few along a corner
+CORNER_WEIGHT = 0.1
 MIN_TELLING = 20  # with fewer, the share of them that fits says little
 
 
@@ -83,14 +84,13 @@ class SweepIcp:
         samples = self.surface.sample(SAMPLES)
         planes, to_map = self.surface.planes(samples), predicted.T[:3, :3].T.astype(np.float32)
         arms_m = self.surface.points.take(samples, 0) @ to_map
-        weak = WeakMotions.of(
-            arms_m, planes.normals @ to_map, self._is_surface(samples, planes), self.surface.voxel_m
-        )
-        weights = np.where(planes.roughness < MAX_ROUGHNESS, 1, ROUGH_WEIGHT)
-        speaking = weak.facing & (weak.facing @ weights >= MIN_HOLDING)[:, None]
+        is_surface = self._is_surface(samples, planes)
+        weak = WeakMotions.of(arms_m, planes.normals @ to_map, is_surface, self.surface.voxel_m)
+        holding = _holding(weak.facing, is_surface & (planes.roughness > MAX_ROUGHNESS))
+        speaking = weak.facing & (holding.sum(1, keepdims=True) >= MIN_HOLDING)
         solution = self._solve(predicted, local_map, samples, replace(weak, facing=speaking))
         touching = solution.touching
-        held = (speaking & touching) @ weights
+        held = (holding * (speaking & touching)).sum(1)
         telling = [~self.surface.on_main_plane[samples], *speaking[speaking.sum(1) >= MIN_TELLING]]
         return SweepFit(
             solution.state,
@@ -138,6 +138,12 @@ class SweepIcp:
         touching[pairs.found[near]] = True
         rmse_m = float(np.sqrt(np.square(gaps_m[near]).sum() / max(count(near), 1)))
         return Solution(state.informed(step.hessian / (CORRELATION * variance)), touching, rmse_m)
+
+
+def _holding(facing: Mask, rough: Mask) -> Floats:
+    """How much each sample counts for each motion. In a corner, a normal may point any way."""
+    is_foliage = (facing & rough).sum(1, keepdims=True) >= MIN_FOLIAGE_SHARE * count(rough)
+    return np.where(rough & ~is_foliage, CORNER_WEIGHT, 1.0) * facing
 
 
 def _timed_rows(by_pose: Floats, gaps_m: Floats, to_map: Floats, offsets_s: Floats) -> Floats:
