@@ -63,6 +63,20 @@ def test_a_pose_that_a_trailer_drags_off_after_a_short_step_is_not_accepted(seed
         assert not result.accepted or pose_error(result.T_target_source, pair.T_target_source)[1] < 0.6
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_a_parked_sensor_is_not_carried_off_by_a_convoy(seed):
+    rng, lot = np.random.default_rng(seed), places.lot(seed).mesh
+
+    def scan(travelled_m):
+        convoy = Mesh()
+        for x_m in (-12, 0, 12):
+            convoy.add(BOX, stand(x_m + travelled_m, 3.5), (8, 2.3, 3), (0, 0, 0.3))
+        return BEAMS_16.scan(rng, [lot, convoy], stand(2, 0, 1.8))
+
+    result = register(scan(1), scan(0))
+    assert not result.accepted or pose_error(result.T_target_source, np.eye(4))[1] < 0.1
+
+
 def test_an_exact_tie_is_rejected_however_low_the_threshold():
     lidar, room = BEAMS_16, scenes.bare_room((24, 10, 3))
     rng = np.random.default_rng(0)

@@ -1,4 +1,4 @@
-"""A pose that near things have dragged towards standing still, because they keep pace with the sensor.
+"""A pose that near things have dragged off, because they move too.
 
 After a short step, a trailer and the world are both within the reach of ICP, which settles between them.
 """
@@ -12,11 +12,13 @@ from pcreg_ros.registration.cloud import Cloud
 from pcreg_ros.registration.codes import Code
 from pcreg_ros.registration.icp import Schedule, icp_of_samples
 from pcreg_ros.registration.pair import Pair
+from pcreg_ros.registration.verify.convoy import follows_convoy
+from pcreg_ros.registration.verify.escort import raised_points
 from pcreg_ros.registration.verify.verdict import Verdict
 
 # In scales.
 MAX_STEP = 2.5  # after a longer one, what keeps pace is out of reach
-MIN_DRAG = 0.25  # what is far holds a right pose no better than this
+MIN_DRAG = 0.1  # what is far holds a right pose no better than this
 MAX_GAP = 0.5  # a point further from the other cloud has no partner
 FAR_ALONE = Schedule(samples=250, rounds=12, reach=5.0, first_width=3.0, settled=0.08, spreads=12.0)
 GROUND_SAMPLES = 100  # hold the height and the tilt
@@ -31,25 +33,29 @@ def check_drag(pair: Pair, verdict: Verdict, T: Transform) -> Verdict:
         return verdict
     if np.linalg.norm(pair.uncentred(T)[:3, 3]) > MAX_STEP * pair.scale_m:
         return verdict
-    raised, ranges_m = _raised(pair.source, pair.scale_m)
+    if follows_convoy(pair, T):
+        reason = "ambiguous: what is near moved, but what is far stood still; traffic may be passing"
+        return verdict.overruled(Code.AMBIGUOUS, reason)
+    if drag_m := _drag_m(pair, T):
+        reason = (
+            f"ambiguous: what is far fits better {drag_m:.2g} m away; what is near may move with the sensor"
+        )
+        return verdict.overruled(Code.AMBIGUOUS, reason)
+    return verdict
+
+
+def _drag_m(pair: Pair, T: Transform) -> float | None:
+    """How far from T the far points alone put the sensor, if they fit clearly better there."""
+    raised, ranges_m = raised_points(pair.source, pair.scale_m)
     if not len(raised):
-        return verdict
+        return None
     near_m = _near_range_m(ranges_m)
     T_far = _fitted_to(pair, raised[ranges_m > near_m], T)
     _, drag_m = pose_error(pair.uncentred(T_far), pair.uncentred(T))
     if drag_m < MIN_DRAG * pair.scale_m:
-        return verdict
-    if _far_misfit_m(pair, T_far, near_m) >= MAX_MISFIT_RATIO * _far_misfit_m(pair, T, near_m):
-        return verdict
-    reason = f"ambiguous: what is far fits better {drag_m:.2g} m away; what is near may move with the sensor"
-    return verdict.overruled(Code.AMBIGUOUS, reason)
-
-
-def _raised(cloud: Cloud, scale_m: float) -> tuple[Indices, Floats]:
-    """The fine points off the main plane, and their ranges."""
-    fine = cloud.surfaces(scale_m).fine
-    raised = np.flatnonzero(~fine.on_main_plane)
-    return raised, np.linalg.norm(fine.points.take(raised, 0) + cloud.centre_m, axis=1)
+        return None
+    is_better = _far_misfit_m(pair, T_far, near_m) < MAX_MISFIT_RATIO * _far_misfit_m(pair, T, near_m)
+    return drag_m if is_better else None
 
 
 def _near_range_m(ranges_m: Floats) -> float:
@@ -76,7 +82,7 @@ def _far_misfit_m(pair: Pair, T: Transform, near_m: float) -> float:
     """The sum of the distances from each cloud's far points to the other cloud."""
 
     def one_way(own: Cloud, other: Cloud, T_other_own: Transform) -> float:
-        raised, ranges_m = _raised(own, pair.scale_m)
+        raised, ranges_m = raised_points(own, pair.scale_m)
         far = own.surfaces(pair.scale_m).fine.points.take(raised[ranges_m > near_m], 0)
         _, gaps_m = other.surfaces(pair.scale_m).fine.tree.query(apply(T_other_own, far))
         return float(np.minimum(gaps_m, MAX_GAP * pair.scale_m).sum())

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pcreg_ros.geometry.arrays import Floats, Transform
+from pcreg_ros.geometry.arrays import Floats, Indices, Transform
 from pcreg_ros.geometry.neighbours import KdTree
 from pcreg_ros.geometry.transforms import apply, invert
 from pcreg_ros.geometry.voxels import thin
@@ -32,14 +32,20 @@ def escorted_shift_m(pair: Pair, leader: Hypothesis) -> float | None:
     return far_shift_m(pair, leader.T_settled) or far_shift_m(pair, leader.polish().T_target_source)
 
 
+def raised_points(cloud: Cloud, scale_m: float) -> tuple[Indices, Floats]:
+    """The fine points off the main plane, and their ranges."""
+    fine = cloud.surfaces(scale_m).fine
+    raised = np.flatnonzero(~fine.on_main_plane)
+    return raised, np.linalg.norm(fine.points.take(raised, 0) + cloud.centre_m, axis=1)
+
+
 class FarField:
     """The distant points of one cloud, the farthest first, moved into the other's frame."""
 
     def __init__(self, own: Cloud, other: Cloud, T_other_own: Transform, scale_m: float) -> None:
         fine = own.surfaces(scale_m).fine
-        points = fine.points[~fine.on_main_plane]
-        ranges_m = np.linalg.norm(points + own.centre_m, axis=1)
-        far = points[np.argsort(-ranges_m)[: min(FAR_SAMPLES, len(points) // 2)]]
+        raised, ranges_m = raised_points(own, scale_m)
+        far = fine.points[raised[np.argsort(-ranges_m)[: min(FAR_SAMPLES, len(raised) // 2)]]]
         _, spacings_m = fine.tree.query(far, 2)
         self._points, self._tree = apply(T_other_own, far), other.surfaces(scale_m).fine.tree
         self._reach_m = np.maximum(EXPLAINED * scale_m, EXPLAINED_SPACINGS * spacings_m[:, 1])
