@@ -28,6 +28,7 @@ setup(
         "pyyaml",
         "typer>=0.29",
         "tqdm",
+        "threadpoolctl>=3",
         "matplotlib>=3.6",
         "rosbags>=0.11",
         "mcap",
@@ -38,7 +39,7 @@ setup(
     ],
     extras_require={
         "open3d": ["open3d>=0.19"],
-        "train": ["open3d>=0.19", "torch>=2.9", "threadpoolctl", "h5py", "scikit-learn"],
+        "train": ["open3d>=0.19", "torch>=2.9", "h5py", "scikit-learn"],
         "export": ["torch>=2.9", "onnx", "onnxscript", "onnxruntime"],
         "test": ["pytest", "hypothesis"],
     },

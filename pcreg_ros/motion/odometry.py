@@ -18,6 +18,7 @@ from pcreg_ros.registration.prepare import UnusableError, check_points
 from pcreg_ros.registration.registrar import Registrar
 from pcreg_ros.registration.result import Registration
 from pcreg_ros.registration.verify.escort import escorted_reason
+from pcreg_ros.runtime.blas import one_blas_thread
 from pcreg_ros.runtime.stopwatch import Stopwatch
 
 LOST_AFTER = 5  # usable sweeps rejected in a row
@@ -34,6 +35,7 @@ class Odometry:
         self._first: Sweep | None = None  # of a track, until a second gives its velocity
         self._tracks = self._rejections = 0
 
+    @one_blas_thread()
     def add(self, sweep: Sweep, hint: Velocity | None = None) -> list[Placement]:
         """What is now known, oldest first: a track's first sweep waits for its second."""
         try:

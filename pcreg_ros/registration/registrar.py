@@ -28,6 +28,7 @@ from pcreg_ros.registration.verify.classifier import Classifier
 from pcreg_ros.registration.verify.rivals import rivals
 from pcreg_ros.registration.verify.shape import check_shape
 from pcreg_ros.registration.verify.verdict import Verdict, Verifier
+from pcreg_ros.runtime.blas import one_blas_thread
 from pcreg_ros.runtime.stopwatch import Stopwatch
 from pcreg_ros.runtime.workers import Workers
 
@@ -48,6 +49,7 @@ class Registrar:
         )
         self.spread = file.verdict.spread
 
+    @one_blas_thread()
     def register(
         self,
         source: ArrayLike | Cloud,

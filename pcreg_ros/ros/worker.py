@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from pcreg_ros.ros.job_queue import Job, JobQueue
 from pcreg_ros.runtime.background import fulfil
+from pcreg_ros.runtime.blas import one_blas_thread
 
 Result = TypeVar("Result")
 
@@ -47,6 +48,7 @@ class Worker:
             if job := self.jobs.get():
                 self._guarded(job)
 
+    @one_blas_thread()
     def _loop(self) -> None:
         while not self._stopping.is_set():
             if job := self.jobs.get(IDLE_S):

@@ -18,6 +18,7 @@ from pcreg_ros.io.user_paths import user_path
 from pcreg_ros.motion.odometry import warm_up
 from pcreg_ros.registration.priors import check_covariance
 from pcreg_ros.registration.registrar import Registrar
+from pcreg_ros.runtime.blas import one_blas_thread
 from pcreg_ros.stream.calibration import report
 from pcreg_ros.stream.events import Event, MapLoaded, PairsDropped, Saved, SaveFailed
 from pcreg_ros.stream.health import Health, Publishers, Status
@@ -138,6 +139,7 @@ class Session:
             InitialPose(Edge(frame, base, T, messages.stamp_ns(message.header)), covariance)
         )
 
+    @one_blas_thread()
     def step(self, *, flush: bool = False, catch_up: Callable[[], object] | None = None) -> list[Event]:
         """Register the pairs that are ready, and return what is due, with the transforms first.
 

@@ -17,12 +17,15 @@ from support import (
     real_cases,
     rig_pair,
 )
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from pcreg_ros import Registrar, Settings, register
 from pcreg_ros.geometry.transforms import apply, from_rpy, invert, perturb, pose_error, rigid
 from pcreg_ros.learning import modelnet
+from pcreg_ros.registration.cloud import example_cloud
 from pcreg_ros.registration.prepare import prepare
 from pcreg_ros.registration.priors import Priors
+from pcreg_ros.runtime.blas import one_blas_thread
 from pcreg_ros.runtime.stopwatch import Stopwatch
 
 
@@ -274,6 +277,20 @@ sys.exit(str(compiled() - before) if compiled() - before else 0)
 def test_nothing_is_compiled_after_the_warm_up(tmp_path, street):
     np.savez(tmp_path / "clouds", street.source, street.target, rig_pair("lidar", 1).source)
     assert_script_passes(NEW_KERNELS, tmp_path / "clouds.npz")
+
+
+def test_blas_has_one_thread_until_the_last_overlapping_call_ends():
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"):
+        first, second = one_blas_thread(), one_blas_thread()
+        first.__enter__()
+        with second:
+            first.__exit__(None, None, None)
+            assert 1 in threads()
+        register(example_cloud(0), example_cloud(1))
+        assert threads() == {2}
 
 
 def test_importing_is_light_and_the_engine_needs_neither_ros_nor_open3d():
