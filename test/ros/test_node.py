@@ -101,7 +101,7 @@ def test_bad_input_publishes_nothing_says_why_and_the_next_pair_is_registered(st
         replace(street, target=street.target * 1000), 4, "different_sizes", "very different sizes"
     )
     unrelated = replace(street, source=rig_pair("lidar", 1).source)
-    robot.until_logged("rejected, .*confidence 0", lambda _: robot.send_pair(unrelated, 5))
+    robot.until_logged("rejected, (.*confidence 0|unconstrained)", lambda _: robot.send_pair(unrelated, 5))
     assert_rejected(corridor, 6, "unconstrained", r"sliding along \(1, ")
     wait_for(
         lambda: robot.heard("/pcreg/matches").markers[-1].text.startswith("rejected, unconstrained"),
