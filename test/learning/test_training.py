@@ -261,7 +261,9 @@ def test_finetune_writes_weights_only_when_they_are_better(tmp_path):
     for number in range(3):
         np.save(tmp_path / f"{number}.npy", rig().moved((5 * number, 0, 0)).scan_source(rng))
     torch.manual_seed(0)
-    (tmp_path / "untrained").write_bytes(weights.to_bytes(weights.untrained("prnet")))
+    untrained = weights.untrained("prnet")
+    untrained.model.head[-1].weight.data *= 1e-4  # or it solves a few pairs by luck, which training may lose
+    (tmp_path / "untrained").write_bytes(weights.to_bytes(untrained))
     options = (
         "finetune",
         tmp_path,
