@@ -14,7 +14,8 @@ MIN_MOTION, MAX_MOTION = 0.05, 2.5  # in scales
 SAMPLES = 1500
 FACING = 0.5  # of a point's motion goes across its surface; any other fits both ways
 FITS, MISSES = 0.2, 0.5  # of a point's motion: its distance from the other cloud
-MIN_STILL = 15  # fewer are scan lines that fall on each other
+# Fewer are scan lines that fall on each other.
+MIN_STILL, MIN_STILL_RATIO = 15, 0.15  # the ratio is to the points that moved
 REACH_QUANTILE = 0.95  # of the ranges: the world reaches further than the traffic
 
 
@@ -40,7 +41,7 @@ def follows_convoy(pair: Pair, T: Transform) -> bool:
     unmoved_gaps_m, moved_gaps_m = (target.tree.query(placed)[1][:, 0] for placed in (unmoved, moved))
     still = telling & (unmoved_gaps_m < FITS * motions_m) & (moved_gaps_m > MISSES * motions_m)
     moving = telling & (moved_gaps_m < FITS * motions_m) & (unmoved_gaps_m > MISSES * motions_m)
-    if count(still) < MIN_STILL:
+    if count(still) < max(MIN_STILL, MIN_STILL_RATIO * count(moving)):
         return False
     moving_reach_m = np.quantile(ranges_m[moving], REACH_QUANTILE) if moving.any() else 0
     return bool(np.quantile(ranges_m[still], REACH_QUANTILE) > moving_reach_m)

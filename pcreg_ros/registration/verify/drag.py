@@ -20,6 +20,7 @@ from pcreg_ros.registration.verify.verdict import Verdict
 MAX_STEP = 2.5  # after a longer one, what keeps pace is out of reach
 MIN_DRAG = 0.1  # what is far holds a right pose no better than this
 MAX_GAP = 0.5  # a point further from the other cloud has no partner
+MIN_DRAG_SHARE = 0.2  # of the step; the skew of a fast sweep can part near from far by less
 FAR_ALONE = Schedule(samples=250, rounds=12, reach=5.0, first_width=3.0, settled=0.08, spreads=12.0)
 GROUND_SAMPLES = 100  # hold the height and the tilt
 CLEARING = 1.3  # a jump in range by this factor parts a vehicle from the world
@@ -52,7 +53,8 @@ def _drag_m(pair: Pair, T: Transform) -> float | None:
     near_m = _near_range_m(ranges_m)
     T_far = _fitted_to(pair, raised[ranges_m > near_m], T)
     _, drag_m = pose_error(pair.uncentred(T_far), pair.uncentred(T))
-    if drag_m < MIN_DRAG * pair.scale_m:
+    step_m = float(np.linalg.norm(pair.uncentred(T_far)[:3, 3]))
+    if drag_m < max(MIN_DRAG * pair.scale_m, MIN_DRAG_SHARE * step_m):
         return None
     is_better = _far_misfit_m(pair, T_far, near_m) < MAX_MISFIT_RATIO * _far_misfit_m(pair, T, near_m)
     return drag_m if is_better else None
